@@ -1,0 +1,1 @@
+"""From canonical blocks to GitHub-flavoured Markdown."""

@@ -1,0 +1,1 @@
+"""From HTML to a flat list of blocks in canonical forms."""

@@ -1,0 +1,1 @@
+"""A reverse proxy that gives AI crawlers Markdown."""
