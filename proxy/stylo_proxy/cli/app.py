@@ -1,0 +1,58 @@
+"""The `stylo` command."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+# Each command lives in the module of its name, as a function of that name or as a Typer group called `app`.
+COMMANDS = {
+    "serve": "Run the gateway in front of a site.",
+    "extract": "Convert a file, a URL or standard input to Markdown.",
+    "template": "Add, list, show, remove and test per-host templates.",
+    "policy": "Check the rules, explain a request, replay an access log.",
+    "bots": "Manage the address lists that verify crawlers.",
+    "layouts": "Inspect and forget learned layouts.",
+    "warm": "Learn a site's layouts before the crawlers come.",
+}
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"stylo {version('stylo-proxy')}")
+        raise typer.Exit
+
+
+def root(
+    version: Annotated[bool, typer.Option("--version", callback=show_version, help="Show the version.")] = False,
+) -> None:
+    """Give AI crawlers each page of a site as Markdown, and leave people's traffic untouched."""
+
+
+def build(chosen: str | None) -> typer.Typer:
+    """Import the chosen command alone, so that none waits for the others' libraries."""
+    app = typer.Typer(callback=root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for name, summary in COMMANDS.items():
+        if name != chosen:
+            app.command(name, help=summary)(lambda: None)
+            continue
+        module = import_module(f"stylo_proxy.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, name))
+    return app
+
+
+def main() -> None:
+    try:
+        build(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(prog_name="stylo")
+    except Exception as error:
+        from stylo_extract.config_file import ConfigError
+
+        if not isinstance(error, ConfigError):
+            raise
+        sys.exit(f"stylo: {error}")
