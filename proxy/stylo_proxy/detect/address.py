@@ -1,0 +1,120 @@
+"""Who is calling: address, scheme and host, believing forwarded headers from trusted proxies only."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import NamedTuple
+
+from stylo_proxy.detect.headers import Headers, RawHeaders, header_map
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+MAX_HOPS = 16
+_FORWARDING = frozenset(
+    b"forwarded x-forwarded-for x-forwarded-proto x-forwarded-host x-real-ip cf-connecting-ip true-client-ip "
+    b"fastly-client-ip cloudfront-viewer-address".split()
+)
+_SCHEMES = {"http": "http", "https": "https", "ws": "http", "wss": "https"}
+_HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-fA-F:.]{2,45}\])(:\d{1,5})?", re.ASCII)
+
+
+class Visitor(NamedTuple):
+    address: str  # the client's, or the nearest proxy's when `client_ip` is None
+    scheme: str  # http or https
+    host: str  # as sent, with any port; empty when there is none
+    client_ip: str | None  # None when the address may be a proxy's, shared by everyone behind it
+    trusted: bool = False  # the peer is a trusted proxy
+    discarded: bool = False  # an untrusted peer sent forwarded headers
+
+
+class _Hop(NamedTuple):
+    node: str
+    proto: str = ""
+    host: str = ""
+
+
+class TrustedProxies:
+    def __init__(self, networks: Iterable[str | Network] = (), client_ip_header: str | None = None) -> None:
+        """Raises ValueError for a network that is not an address or CIDR block."""
+        blocks = [ip_network(network, strict=False) for network in networks]
+        self._header = client_ip_header.lower().encode() if client_ip_header else None
+        self._forwarding = _FORWARDING | {self._header} if self._header else _FORWARDING
+
+        @lru_cache(maxsize=1024)
+        def trusts(address: Address | None) -> bool:
+            return address is not None and any(address in block for block in blocks)
+
+        self._trusts = trusts
+
+    def resolve(self, raw_headers: RawHeaders, peer: str, scheme: str) -> Visitor:
+        headers = header_map(raw_headers)
+        host, scheme = headers.get(b"host", b"").decode("latin-1"), _SCHEMES.get(scheme, "http")
+        if not self._trusts(parse_address(peer)):
+            if self._forwarding.isdisjoint(headers):
+                return Visitor(peer, scheme, host, peer or None)
+            return Visitor(peer, scheme, host, None, discarded=True)
+        hop = self._first_untrusted_hop(headers)
+        client = parse_address(hop.node)
+        address = str(client) if client else None
+        scheme = _SCHEMES.get(hop.proto.lower(), scheme)
+        return Visitor(address or peer, scheme, hop.host if _HOST.fullmatch(hop.host) else host, address, trusted=True)
+
+    def _first_untrusted_hop(self, headers: Headers) -> _Hop:
+        """Proxies append, so only entries read from the right, up to the first stranger, are beyond a client's reach."""
+        # A proxy writes one family of headers and passes the other on as the client sent it. Never mix the two.
+        source = self._header or (
+            b"forwarded" if b"forwarded" in headers and b"x-forwarded-for" not in headers else b"x-forwarded-for"
+        )
+        entries = _entries(headers, source)
+        if source == b"forwarded":
+            hops = [_forwarded_element(entry) for entry in entries]
+        else:
+            if source == b"cloudfront-viewer-address":  # always ends in a port, and IPv6 has no brackets
+                entries = [entry.rpartition(":")[0] for entry in entries]
+            protos, hosts = _entries(headers, b"x-forwarded-proto"), _entries(headers, b"x-forwarded-host")
+            hops = [
+                _Hop(node, protos[min(depth, len(protos) - 1)], hosts[min(depth, len(hosts) - 1)])
+                for depth, node in enumerate(entries)
+            ]
+        return next((hop for hop in hops if not self._trusts(parse_address(hop.node))), hops[-1])
+
+
+def _entries(headers: Headers, name: bytes) -> list[str]:
+    """The list's entries, nearest proxy first; one empty entry when the header is absent."""
+    entries = headers.get(name, b"").decode("latin-1").rsplit(",", MAX_HOPS)
+    return [entry.strip() for entry in reversed(entries[-MAX_HOPS:])]
+
+
+def _forwarded_element(element: str) -> _Hop:
+    # Quoting is not honoured when splitting, on purpose: a client's open quote must not swallow what a proxy appended.
+    pairs = (pair.partition("=") for pair in element.split(";"))
+    values = {name.strip().lower(): value.strip().strip('"') for name, _, value in pairs}
+    return _Hop(values.get("for", ""), values.get("proto", ""), values.get("host", ""))
+
+
+def parse_address(node: str) -> Address | None:
+    """Reads `a.b.c.d`, `a.b.c.d:port`, IPv6 and `[IPv6]:port`. IPv4 mapped into IPv6 comes back as IPv4."""
+    return _parse_address(node) if len(node) <= 64 else None
+
+
+@lru_cache(maxsize=4096)
+def _parse_address(node: str) -> Address | None:
+    if node.startswith("["):
+        node = node[1:].partition("]")[0]
+    elif node.count(":") == 1:
+        node = node.partition(":")[0]
+    try:
+        address = ip_address(node.partition("%")[0])
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def subscriber(client_ip: str) -> str:
+    """The unit that one customer controls: an IPv4 address, or the /64 round an IPv6 one."""
+    if ":" not in client_ip:
+        return client_ip
+    address = parse_address(client_ip)
+    return address.packed[:8].hex() if isinstance(address, IPv6Address) else str(address)

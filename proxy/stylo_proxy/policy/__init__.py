@@ -1,0 +1,1 @@
+"""Verdict and request in, Decision out."""

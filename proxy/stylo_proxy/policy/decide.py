@@ -1,0 +1,132 @@
+"""The decision for one request. Pure: counting against a throttle's limit is left to `Throttles.apply`."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from stylo_extract.options import Options
+from stylo_proxy.detect.address import subscriber
+from stylo_proxy.detect.verdict import NAMED, Verdict
+from stylo_proxy.policy.format import Action, Cache, CacheMode, MediaType, NoTransform, Per, Rate
+from stylo_proxy.policy.request import Request
+from stylo_proxy.policy.rules import Matcher, Policy
+
+
+class ChosenBy(StrEnum):
+    ACCEPT = "accept"
+    USER_AGENT = "user-agent"
+    OTHER = "other"  # address, signature, behaviour or other headers: nothing that a cache can vary on
+
+
+class Trial(NamedTuple):
+    """What a rule in dry run would have done."""
+
+    rule: str
+    action: Action
+
+    def __str__(self) -> str:
+        return f"{self.rule} would {self.action}"
+
+
+class Quota(NamedTuple):
+    """A throttle that the request counts against."""
+
+    rule: str
+    key: str
+    rate: Rate
+    message: str
+    dry_run: bool
+
+
+class Decision(NamedTuple):
+    action: Action
+    rule: str | None
+    reason: str
+    dry_run: tuple[Trial, ...] = ()
+    quotas: tuple[Quota, ...] = ()
+    # For block and throttle:
+    status: int = 200
+    message: str = ""
+    retry_after: int | None = None
+    # For extract-markdown:
+    options: Options = Options()
+    media_type: str = MediaType.MARKDOWN.value
+    chosen_by: ChosenBy = ChosenBy.OTHER
+    cache_mode: CacheMode = CacheMode.PRIVATE  # already private wherever `chosen_by` forbids sharing
+    max_age: int | None = None
+    ignore_no_transform: bool = False
+
+    @property
+    def vary_user_agent(self) -> bool:
+        return self.cache_mode is not CacheMode.PRIVATE and self.chosen_by is ChosenBy.USER_AGENT
+
+
+_NO_MATCH = Decision(Action.PASS, None, "no rule matches")
+
+
+def decide(policy: Policy, request: Request, verdict: Verdict) -> Decision:
+    decision = _NO_MATCH
+    trials: list[Trial] = []
+    quotas: list[Quota] = []
+    for matcher in policy.matchers:
+        if matcher.failed_condition(request, verdict):
+            continue
+        rule = matcher.rule
+        if rule.limit:
+            if (counted := _counted_as(rule.per, request, verdict)) is not None:
+                key, dry_run = f"{matcher.name} {rule.limit} {counted}", policy.dry_run or rule.dry_run
+                quotas.append(Quota(matcher.name, key, rule.limit, rule.message or "Too many requests", dry_run))
+            continue
+        outcome = _outcome(matcher, request, verdict)
+        if rule.dry_run or policy.dry_run:
+            trials.append(Trial(matcher.name, outcome.action))
+        if not rule.dry_run:
+            decision = Decision(Action.PASS, None, "the policy is in dry run") if policy.dry_run else outcome
+            break
+    return decision._replace(dry_run=tuple(trials), quotas=tuple(quotas)) if trials or quotas else decision
+
+
+def _counted_as(per: Per, request: Request, verdict: Verdict) -> str | None:
+    if per is Per.ADDRESS:
+        return subscriber(request.client_ip) if request.client_ip else None
+    # An impostor must not use up the allowance of the bot that it imitates.
+    return f"{verdict.type} {verdict.name}" if per is Per.NAME else ""
+
+
+def _outcome(matcher: Matcher, request: Request, verdict: Verdict) -> Decision:
+    rule, reason = matcher.rule, f"matches on {', '.join(matcher.tests) or 'every request'}"
+    if rule.action is Action.BLOCK:
+        return Decision(rule.action, matcher.name, reason, status=rule.status, message=rule.message or "Access denied")
+    if rule.action is Action.PASS:
+        return Decision(rule.action, matcher.name, reason)
+    if request.method not in ("GET", "HEAD"):
+        return Decision(Action.PASS, matcher.name, "only GET and HEAD are converted")
+    media_type = rule.media_type
+    if media_type is MediaType.AUTO:
+        media_type = MediaType.PLAIN if verdict.plain_text and not request.asks_for_markdown else MediaType.MARKDOWN
+    chosen_by = _chosen_by(matcher, verdict)
+    varies = rule.vary_by_bot_type or rule.cache.vary_by_bot_type
+    cache = rule.cache if chosen_by is ChosenBy.ACCEPT or (chosen_by is ChosenBy.USER_AGENT and varies) else _PRIVATE
+    return Decision(
+        rule.action,
+        matcher.name,
+        reason,
+        options=matcher.options,
+        media_type=media_type.value,
+        chosen_by=chosen_by,
+        cache_mode=cache.mode,
+        max_age=cache.max_age,
+        ignore_no_transform=rule.no_transform is NoTransform.IGNORE,
+    )
+
+
+_PRIVATE = Cache()
+
+
+def _chosen_by(matcher: Matcher, verdict: Verdict) -> ChosenBy:
+    rule = matcher.rule
+    if rule.accept and not matcher.tests_the_client:
+        return ChosenBy.ACCEPT
+    needed_proof = rule.verified is not None or (
+        verdict.verified and rule.confidence and not rule.confidence.admits(NAMED)
+    )
+    return ChosenBy.USER_AGENT if verdict.declared and not needed_proof else ChosenBy.OTHER

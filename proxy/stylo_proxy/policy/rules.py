@@ -1,0 +1,81 @@
+"""A policy made ready for matching."""
+
+from collections.abc import Callable, Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from stylo_extract import config_file
+from stylo_extract.names import fold
+from stylo_extract.options import Options
+from stylo_proxy.detect.verdict import Verdict
+from stylo_proxy.policy.format import Action, Paywalled, PolicyFile, Rule
+from stylo_proxy.policy.globs import compile_globs
+from stylo_proxy.policy.request import Request
+
+Test = Callable[[Request, Verdict], object]
+
+
+class Matcher:
+    """One rule, with a test for each condition that it states."""
+
+    def __init__(self, rule: Rule, name: str) -> None:
+        self.rule, self.name = rule, name
+        self.hosts = compile_globs(rule.host or "*")
+        self.paths = compile_globs(rule.path or "*")
+        self.names = compile_globs(map(fold, rule.names or "*"))
+        self.types = frozenset().union(*rule.types)
+        self.tests = {key: test for key, test in self._tests() if key in rule.model_fields_set}
+        self.options = Options(
+            rule.profile, images=rule.images, links=rule.links, include_paywalled=rule.paywalled is Paywalled.INCLUDE
+        )
+
+    def _tests(self) -> Iterator[tuple[str, Test]]:
+        rule = self.rule
+        yield "accept", lambda request, _: request.asks_for_markdown
+        yield "types", lambda _, verdict: verdict.type in self.types
+        yield "confidence", lambda _, verdict: rule.confidence and rule.confidence.admits(verdict.confidence)
+        yield "verified", lambda _, verdict: verdict.verified is rule.verified
+        yield "names", lambda _, verdict: self.names.fullmatch(fold(verdict.name))
+        yield "host", lambda request, _: self.hosts.fullmatch(request.host)
+        yield "path", lambda request, _: self.paths.fullmatch(request.path)
+
+    def failed_condition(self, request: Request, verdict: Verdict) -> str | None:
+        for key, test in self.tests.items():
+            if not test(request, verdict):
+                return key
+        return None
+
+    @property
+    def tests_the_client(self) -> bool:
+        return not self.tests.keys() <= {"host", "path", "accept"}
+
+
+class Policy:
+    def __init__(self, file: PolicyFile) -> None:
+        self.dry_run = file.dry_run
+        self.matchers = [Matcher(rule, rule.name or f"rule-{n}") for n, rule in enumerate(file.rules, 1)]
+        # The rules that settle whether a URL has a Markdown form: True opens it to someone, False closes it to all.
+        self._gates = [
+            (matcher, matcher.rule.action is Action.MARKDOWN)
+            for matcher in self.matchers
+            if not (file.dry_run or matcher.rule.dry_run or matcher.rule.action is Action.THROTTLE)
+            and (matcher.rule.action is Action.MARKDOWN or matcher.tests.keys() <= {"host", "path"})
+        ]
+
+    def may_convert(self, request: Request) -> bool:
+        """Whether some client could get Markdown at this host and path, so that its HTML needs Vary."""
+        for matcher, opens in self._gates:
+            if matcher.paths.fullmatch(request.path) and matcher.hosts.fullmatch(request.host):
+                return opens
+        return False
+
+
+def load_policy(path: Path | None = None) -> Policy:
+    """The rules in a file, or the built-in ones. Raises ConfigError."""
+    if path:
+        return Policy(config_file.load(path, PolicyFile))
+    return parse_policy(files(__package__).joinpath("default.yaml").read_bytes(), "built-in rules")
+
+
+def parse_policy(source: bytes | str, name: str = "policies.yaml") -> Policy:
+    return Policy(config_file.parse(source, name, PolicyFile))
