@@ -1,0 +1,68 @@
+"""Keeps page text as text, with a backslash only where a GFM reader would take it for markup."""
+
+import re
+from urllib.parse import quote
+
+# Each pattern treats the ends of the text as unknown, because markup may stand right beside it.
+_ALWAYS = r"""
+    ` | \\(?![^\W_]|\ .)
+  | (?<!\ )\* | \*(?!\ )
+  | (?<![^\W_])_ | _(?![^\W_])
+  | <(?![\s=]) | <(?=\S*@)
+  | &(?=\#?\w+;)
+"""
+_IN_TEXT = re.compile(_ALWAYS + r"| \[(?=[\^!]|\Z) | \](?=[(\[:]|\Z)", re.X)
+_IN_LABEL = re.compile(_ALWAYS + r"| [\[\]]", re.X)
+_BLOCK_MARKER = re.compile(
+    r"""^(?: (?=\#{1,6}(?:\ |\\?$) | > | [-+*](?:\ |\\?$) | =+\ *\\?$ | [-:|\ ]*-[-:|\ ]*\\?$ | \[[\ xX]\])
+           | \d{1,9}(?=[.)](?:\ |\\?$)) )""",
+    re.X | re.M,
+)
+_LOOKS_LIKE_MATH = re.compile(r"\$\$|\$[^\s$][^$]*(?<!\s)\$(?!\d)")
+_UNSAFE_IN_ADDRESS = re.compile(r"[\s<>\\|`\"\x00-\x1f\x7f-\x9f]")
+_ENTITY = re.compile(r"&(?=#?\w+;)")
+_PLAIN_PARENTHESES = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
+
+
+def paired_marks(line: str, has_math: bool, has_strike: bool) -> str:
+    """Which of `~` and `$` need escaping in this paragraph. Alone, neither is markup."""
+    tilde = "~" if has_strike or line.count("~") > 1 else ""
+    return tilde + ("$" if has_math or _LOOKS_LIKE_MATH.search(line) else "")
+
+
+def text(value: str, marks: str = "", in_label: bool = False) -> str:
+    value = (_IN_LABEL if in_label else _IN_TEXT).sub(r"\\\g<0>", value)
+    for mark in marks:
+        value = value.replace(mark, "\\" + mark)
+    return value
+
+
+def line_starts(paragraph: str) -> str:
+    return _BLOCK_MARKER.sub(r"\g<0>\\", paragraph)
+
+
+def address(url: str) -> str:
+    url = _ENTITY.sub("&amp;", _UNSAFE_IN_ADDRESS.sub(lambda found: quote(found[0]), url))
+    return url if _PLAIN_PARENTHESES.fullmatch(url) else url.replace("(", r"\(").replace(")", r"\)")
+
+
+def code_span(code: str) -> str:
+    fence = "`" * (_longest_backticks(code) + 1)
+    pad = " " if code.startswith("`") or code.endswith("`") else ""
+    return f"{fence}{pad}{code}{pad}{fence}"
+
+
+def code_block(code: str, language: str) -> str:
+    fence = "`" * max(3, _longest_backticks(code) + 1)
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _longest_backticks(code: str) -> int:
+    return max(map(len, re.findall("`+", code)), default=0)
+
+
+def latex(formula: str) -> str:
+    """One line that means the same to TeX, and that a reader without math cannot take for a tag, link or code."""
+    formula = " ".join(re.sub(r"(?<!\\)%.*\n", "", formula).split())
+    formula = re.sub(r"<(?=\S)|\](?=\()|\[(?=\^)", r"\g<0> ", formula).replace("`", "'")
+    return formula + " {}" if formula.endswith("\\") and not formula.endswith("\\\\") else formula

@@ -1,0 +1,50 @@
+"""Puts in place what a browser moves while it loads: declarative shadow roots and React's streamed chunks."""
+
+import re
+
+from stylo_extract.page.tree import Element, empty
+
+_REACT_SWAP = re.compile(r'\$R([CSR])\("([BS]:\w+)","([SP]:\w+)"')
+
+
+def compose(body: Element) -> None:
+    _place_streamed_chunks(body)
+    for template in reversed(list(body.iter("template"))):
+        if template.get("shadowrootmode") or template.get("shadowroot"):
+            _attach_shadow(template)
+
+
+def _place_streamed_chunks(body: Element) -> None:
+    by_id = {element.get("id"): element for element in body.iterfind(".//*[@id]")}
+    for script in list(body.iter("script")):
+        for call, first, second in _REACT_SWAP.findall(script.text or ""):
+            place, chunk = (second, first) if call == "S" else (first, second)
+            if place in by_id and chunk in by_id and by_id[chunk] not in by_id[place].iterancestors():
+                _fill(by_id.pop(place), by_id.pop(chunk))
+
+
+def _fill(placeholder: Element, chunk: Element) -> None:
+    chunk.attrib.pop("hidden", None)
+    placeholder.tag = "slot"
+    placeholder.append(chunk)
+
+
+def _attach_shadow(template: Element) -> None:
+    host = template.getparent()
+    if host is None:
+        return
+    slots = {slot.get("name", ""): slot for slot in reversed(list(template.iter("slot")))}
+    light = [child for child in host if child is not template]
+    loose_text = (host.text or "") + (template.tail or "")
+    host.text = template.tail = None
+    filled = {child.get("slot", "") for child in light} | ({""} if loose_text.strip() else set())
+    for name in filled & slots.keys():
+        empty(slots[name])
+    if "" in filled & slots.keys():
+        slots[""].text = loose_text
+    for child in light:
+        if (slot := slots.get(child.get("slot", ""))) is not None:
+            slot.append(child)
+        else:
+            host.remove(child)
+    template.tag = "slot"

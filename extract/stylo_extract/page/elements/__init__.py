@@ -1,0 +1,1 @@
+"""One module for each kind of element, which turns its many spellings into one canonical form."""

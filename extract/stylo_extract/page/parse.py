@@ -1,0 +1,91 @@
+"""Bytes to the tree that a browser would show."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from lxml import etree
+from w3lib.encoding import html_to_unicode
+
+from stylo_extract.errors import PageTooLarge
+from stylo_extract.page.compose import compose
+from stylo_extract.page.repair import MAX_DEPTH, repair
+from stylo_extract.page.schema import Schema
+from stylo_extract.page.tree import Element
+from stylo_extract.page.urls import absolute
+
+MAX_TAGS = 1_000_000
+
+# Browsers read on after these; libxml2 drops the rest of the page.
+_DOCUMENT_END = re.compile(r"</(?:body|html)\s*>", re.I)
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\v\f"))
+_FEEDS_TO_SPACES = bytes.maketrans(b"\v\f", b"  ")
+_HEAD_TAGS = frozenset({"base", "link", "meta", "noscript", "script", "style", "template", "title"})
+_TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 10) + ")")
+_MISNESTING = {"ERR_TAG_NAME_MISMATCH", "ERR_RESOURCE_LIMIT"}
+
+
+@dataclass
+class Page:
+    root: Element
+    body: Element
+    url: str | None
+
+    @cached_property
+    def base(self) -> str | None:
+        """What relative addresses are resolved against."""
+        declared = next((href for base in self.root.iter("base") if (href := base.get("href"))), None)
+        return (declared and absolute(declared, self.url)) or self.url
+
+    @cached_property
+    def meta(self) -> dict[str, str]:
+        """The first value of each meta tag, by its name in lower case."""
+        found: dict[str, str] = {}
+        for tag in self.root.iter("meta"):
+            if content := tag.get("content", "").strip():
+                for attribute in ("name", "property", "itemprop", "http-equiv"):
+                    if name := tag.get(attribute):
+                        found.setdefault(name.lower(), content)
+        return found
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.root)
+
+
+def parse(html: bytes | str, url: str | None = None, charset: str | None = None) -> Page:
+    if isinstance(html, bytes):
+        html = html_to_unicode(charset and f"text/html; charset={charset}", html)[1]
+    if html.count("<") > MAX_TAGS:
+        raise PageTooLarge(f"the page has more than {MAX_TAGS:,} tags")
+    html = _DOCUMENT_END.sub("", html.removeprefix("\ufeff"))
+    root, misnested = _build(html, huge=False)
+    if misnested or _TOO_DEEP(root):
+        root, _ = _build(repair(html), huge=True)
+    body = _body(root)
+    if "shadowroot" in html or 'id="S:' in html:
+        compose(body)
+    return Page(root, body, url)
+
+
+def _build(html: str, huge: bool) -> tuple[Element, bool]:
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=huge)
+    root = etree.fromstring(html.encode("utf-8", "replace").translate(_FEEDS_TO_SPACES, _CONTROLS), parser)
+    misnested = any(error.type_name in _MISNESTING for error in parser.error_log)
+    return etree.Element("html") if root is None else root, misnested
+
+
+def _body(root: Element) -> Element:
+    """The body, with whatever libxml2 left in the head although only a body can hold it."""
+    body = root.find("body")
+    if body is None:
+        body = etree.SubElement(root, "body")
+    strays = [child for head in root.iterfind("head") for child in head if child.tag not in _HEAD_TAGS]
+    for stray in strays:
+        # An unknown element in the head swallows the body tag too, and with it the classes that selectors name.
+        if (inner := stray.find(".//body")) is not None and not body.attrib and not len(body):
+            root.replace(body, inner)
+            body = inner
+    body[:0] = strays
+    body.extend([sibling for sibling in body.itersiblings() if sibling.tag != "head"])
+    return body

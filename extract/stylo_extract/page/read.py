@@ -1,0 +1,44 @@
+"""Reads a page with every kind of element's rules, in the order in which they get their turn."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from stylo_extract.options import Options
+from stylo_extract.page.blocks import Reading
+from stylo_extract.page.elements import code, controls, hidden, images, lists, tables, text
+from stylo_extract.page.parse import Page
+from stylo_extract.page.reader import Reader, Rulebook, rulebook
+from stylo_extract.page.tree import Element
+from stylo_extract.roles import Role
+
+# Steps that `Options.skip` can turn off. Their text is then read as ordinary blocks.
+_RULES = {
+    "code": code.RULES,
+    "tables": tables.RULES,
+    "images": images.RULES,
+    "controls": controls.RULES,
+}
+# Steps that look at the whole page first, and plan what happens to single elements.
+_PLANS = {"hidden": hidden.plan}
+STEPS = (*_PLANS, *_RULES)
+
+
+def read(
+    page: Page, options: Options, marks: Mapping[Element, Role] | None = None, unread: frozenset[Role] = frozenset()
+) -> Reading:
+    """Cut the page into blocks. Each takes the role of its nearest ancestor in `marks`, or None.
+
+    Elements marked with a role in `unread` are passed over with everything inside them.
+    """
+    reader = Reader(page, options, _rulebook(options.skip), marks or {}, unread)
+    for step, plan in _PLANS.items():
+        if step not in options.skip:
+            plan(reader)
+    reader.visit(page.body)
+    return Reading(reader.blocks, reader.notes, reader.removals)
+
+
+@lru_cache(maxsize=8)
+def _rulebook(skip: frozenset[str]) -> Rulebook:
+    optional = [rule for step, rules in _RULES.items() if step not in skip for rule in rules]
+    return rulebook([*optional, *lists.RULES, *text.RULES])

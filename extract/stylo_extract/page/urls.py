@@ -1,0 +1,22 @@
+"""Addresses that are safe to hand on."""
+
+import re
+from urllib.parse import urljoin
+
+_IGNORED = re.compile(r"[\x00-\x1f\x7f]")
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.I)
+_RUNS_OR_EMBEDS = frozenset({"javascript", "vbscript", "data", "blob", "about", "file"})
+
+
+def absolute(address: str, base: str | None) -> str | None:
+    """The address resolved against `base`, or None when it is malformed, runs a script or embeds data."""
+    address = _IGNORED.sub("", address).strip()
+    if scheme := _SCHEME.match(address):
+        if scheme[1].lower() in _RUNS_OR_EMBEDS:
+            return None
+        if address.startswith("//", scheme.end()):
+            return address
+    try:
+        return urljoin(base or "", address) or None
+    except ValueError:
+        return None
