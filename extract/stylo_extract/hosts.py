@@ -1,0 +1,26 @@
+"""Host names in one spelling."""
+
+import re
+from urllib.parse import urlsplit
+
+_HOST = re.compile(r"(\[[0-9a-f:.]{2,45}\]|[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*)\.?(?::\d{0,5})?")
+_LONGEST = 260
+
+
+def host_name(given: str) -> str | None:
+    """Lower case and ASCII, without port or final dot. None for what is not a host name."""
+    if len(given) > _LONGEST:
+        return None
+    try:
+        name = given.lower() if given.isascii() else given.encode("idna").decode().lower()
+    except UnicodeError:
+        return None
+    return found[1] if (found := _HOST.fullmatch(name)) else None
+
+
+def host_and_path(url: str | None) -> tuple[str | None, str]:
+    try:
+        parts = urlsplit(url or "")
+    except ValueError:
+        return None, "/"
+    return host_name(parts.netloc.rpartition("@")[2]), parts.path or "/"

@@ -1,0 +1,1 @@
+"""Selectors that Stylo works out for itself, from the pages of one host."""

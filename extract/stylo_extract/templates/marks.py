@@ -1,0 +1,94 @@
+"""Turns a template's rules into marks on one page."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from stylo_extract.page.parse import Page
+from stylo_extract.page.tree import Element, empty
+from stylo_extract.roles import CONTENT, Role
+from stylo_extract.templates.format import Rule
+from stylo_extract.templates.selectors import find
+
+# Only these say where the content is. A title that still matches after a redesign must not stand for the page.
+BODY = frozenset({Role.MAIN_CONTENT, Role.ARTICLE, Role.REPEATED_ITEM})
+# These take everything inside them along. Inside any other role, the nearest rule wins.
+REMOVED = frozenset({Role.BOILERPLATE, Role.ADVERTISEMENT, Role.COOKIE_BANNER})
+
+Marks = dict[Element, Role]
+_ROW_PARTS = ("thead", "tbody", "tfoot", "tr")
+
+
+@dataclass
+class Marking:
+    marks: Marks = field(default_factory=dict)
+    found: dict[tuple[Role, str], list[Element]] = field(default_factory=dict)
+
+    @property
+    def body_selectors(self) -> list[str]:
+        return [css for role, css in self.found if role in BODY]
+
+
+def mark(page: Page, rules: Iterable[Rule], path: str) -> Marking:
+    wanted = [(rule.role, css) for rule in rules if rule.applies_to(path) for css in rule.selectors]
+    # Looking for a tbody adds those that the source left out, so selectors written for the source go first.
+    found = {key: find(page.root, key[1]) for key in sorted(wanted, key=lambda key: "tbody" in key[1].lower())}
+    marks: Marks = {}
+    for key in sorted(wanted, key=lambda key: (key[0] in REMOVED, key[0] not in CONTENT, key[0] not in BODY)):
+        marks.update(dict.fromkeys(found[key], key[0]))
+    return Marking(_without_buried(marks), {key: found[key] for key in wanted})
+
+
+def _without_buried(marks: Marks) -> Marks:
+    """Forget the marks inside removed elements, unless they are all that the content or the title has."""
+    removed = {element for element, role in marks.items() if role in REMOVED}
+    if not removed:
+        return marks
+    clear = {element: role for element, role in marks.items() if removed.isdisjoint(element.iterancestors())}
+    spared = {role for group in (BODY, {Role.TITLE}) if group.isdisjoint(clear.values()) for role in group}
+    rescued = {element: role for element, role in marks.items() if role in spared}
+    inside = {
+        element: role for element, role in marks.items() if not rescued.keys().isdisjoint(element.iterancestors())
+    }
+    return clear | inside | rescued
+
+
+def make_readable(marks: Marks, kept: frozenset[Role]) -> Marks:
+    """The marks as the reader needs them. It takes a table or code whole, so those are changed in the tree."""
+    readable = dict(marks)
+    for element, role in marks.items():
+        if role in kept:
+            _open_way_to(element, role, readable, kept)
+    for element, role in readable.items():
+        if role not in kept and role is not Role.UNKNOWN and _in_unit(element):
+            attributes = {name: span for name in ("colspan", "rowspan") if (span := element.get(name))}
+            empty(element)
+            element.attrib.update(attributes)
+    return readable
+
+
+def _in_unit(element: Element) -> bool:
+    return next(element.iterancestors("table", "pre", "code"), None) is not None
+
+
+def _open_way_to(element: Element, role: Role, marks: Marks, kept: frozenset[Role]) -> None:
+    ancestors = list(element.iterancestors())
+    nearest = next((marks[above] for above in ancestors if above in marks), None)
+    if nearest in kept:
+        return
+    for above in ancestors:
+        if above.tag == "pre":
+            marks[above] = role
+        elif above.tag == "table" and element.tag in _ROW_PARTS and above is next(element.iterancestors("table")):
+            _keep_rows(above, role, marks, kept)
+        elif above.tag == "table":
+            above.set("role", "presentation")
+        if above in marks and marks[above] not in kept:
+            marks[above] = Role.UNKNOWN  # read, for the sake of what is inside, but not kept
+
+
+def _keep_rows(table: Element, role: Role, marks: Marks, kept: frozenset[Role]) -> None:
+    """Chosen rows stay a table, under its header."""
+    for row in table.xpath("tr[td] | *[not(self::thead)]/tr[td]"):
+        if marks.get(row) not in kept and marks.get(row.getparent()) not in kept:
+            marks[row] = Role.BOILERPLATE
+    marks[table] = role
