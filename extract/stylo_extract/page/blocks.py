@@ -12,6 +12,8 @@ BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT = 1, 2, 4, 8, 16
 SpanKind = Literal["text", "code", "math", "image", "note", "break"]
 BlockKind = Literal["paragraph", "heading", "code", "math", "table", "rule"]
 
+_UNSPOKEN = {"image": " ", "note": ""}
+
 
 class Link(NamedTuple):
     href: str  # as the page wrote it
@@ -26,6 +28,10 @@ class Span(NamedTuple):
     style: int = 0
     link: Link | None = None
     source: str = ""  # an image's address, as the page wrote it
+
+
+def plain_text(spans: list[Span]) -> str:
+    return " ".join("".join([_UNSPOKEN.get(span.kind, span.text) for span in spans]).split())
 
 
 @dataclass(slots=True, eq=False)

@@ -22,6 +22,7 @@ _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\v\f"))
 _FEEDS_TO_SPACES = bytes.maketrans(b"\v\f", b"  ")
 _HEAD_TAGS = frozenset({"base", "link", "meta", "noscript", "script", "style", "template", "title"})
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 10) + ")")
+_BY_ID = etree.XPath("id($name)")
 _MISNESTING = {"ERR_TAG_NAME_MISMATCH", "ERR_RESOURCE_LIMIT"}
 
 
@@ -51,6 +52,9 @@ class Page:
     @cached_property
     def schema(self) -> Schema:
         return Schema(self.root)
+
+    def by_id(self, name: str | None) -> Element | None:
+        return next(iter(_BY_ID(self.root, name=name)), None) if name else None
 
 
 def parse(html: bytes | str, url: str | None = None, charset: str | None = None) -> Page:

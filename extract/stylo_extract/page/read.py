@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Reading
-from stylo_extract.page.elements import code, controls, hidden, images, lists, tables, text
+from stylo_extract.page.elements import callouts, code, controls, hidden, images, lists, tables, tabs, text, twins
 from stylo_extract.page.parse import Page
 from stylo_extract.page.reader import Reader, Rulebook, rulebook
 from stylo_extract.page.tree import Element
@@ -13,14 +13,15 @@ from stylo_extract.roles import Role
 
 # Steps that `Options.skip` can turn off. Their text is then read as ordinary blocks.
 _RULES = {
+    "hidden": hidden.RULES + twins.RULES,
+    "tabs": tabs.RULES,
     "code": code.RULES,
+    "callouts": callouts.RULES,
     "tables": tables.RULES,
     "images": images.RULES,
     "controls": controls.RULES,
 }
-# Steps that look at the whole page first, and plan what happens to single elements.
-_PLANS = {"hidden": hidden.plan}
-STEPS = (*_PLANS, *_RULES)
+STEPS = tuple(_RULES)
 
 
 def read(
@@ -31,10 +32,10 @@ def read(
     Elements marked with a role in `unread` are passed over with everything inside them.
     """
     reader = Reader(page, options, _rulebook(options.skip), marks or {}, unread)
-    for step, plan in _PLANS.items():
-        if step not in options.skip:
-            plan(reader)
+    if "hidden" not in options.skip:
+        hidden.plan(reader)
     reader.visit(page.body)
+    twins.finish(reader)
     return Reading(reader.blocks, reader.notes, reader.removals)
 
 

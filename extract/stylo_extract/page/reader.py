@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar, cast
 
 from stylo_extract.options import Options
-from stylo_extract.page.blocks import Block, BlockKind, Link, Nest, Note, Removal, Span, SpanKind
+from stylo_extract.page.blocks import BOLD, Block, BlockKind, Link, Nest, Note, Removal, Span, SpanKind, plain_text
 from stylo_extract.page.parse import Page
-from stylo_extract.page.tree import Element, text_of
+from stylo_extract.page.spacing import set_apart
+from stylo_extract.page.tree import BLOCK_TAGS, Element, text_of
 from stylo_extract.roles import Role
 
 # Each level indents every line below it, so deeper lists and quotes are written at this one.
@@ -17,45 +19,55 @@ MAX_NESTING = 12
 Handler = Callable[["Reader", Element], bool | None]
 """Reads an element. It returns False to decline, which leaves the element to the next handler."""
 
-BLOCK_TAGS = frozenset(
-    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure"
-    " footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre search section summary table"
-    " tbody td tfoot th thead tr ul".split()
-)
-_PRINTED = frozenset({"text", "code", "math"})
+State = TypeVar("State")
+
 _SPACE = Span("text", " ")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
     """Offers a handler every element that has one of the tags or attributes, or whose class matches."""
 
     handler: Handler
     tags: str = ""
     attributes: str = ""
-    classes: str = ""  # a regular expression, searched in the class attribute in lower case
+    classes: str = ""  # a regular expression, searched in each class name in lower case
+    screens: bool = False  # it only decides whether the element is read at all, so it goes before any plan
 
 
-Rulebook = Callable[[str, str, tuple[str, ...]], tuple[Handler, ...]]
+class Offer(NamedTuple):
+    screens: tuple[Handler, ...]
+    handlers: tuple[Handler, ...]
+    classes: frozenset[str]
+
+
+Rulebook = Callable[[str, str, tuple[str, ...]], Offer]
 
 
 def rulebook(rules: list[Rule]) -> Rulebook:
     """Finds the handlers for a tag, class and attribute names. Pages repeat these, so answers are remembered."""
-    table = [
-        (rule.handler, set(rule.tags.split()), set(rule.attributes.split()), rule.classes and re.compile(rule.classes))
-        for rule in rules
-    ]
+    table = [(rule, set(rule.tags.split()), set(rule.attributes.split())) for rule in rules]
+    patterns = [(rule, re.compile(rule.classes)) for rule in rules if rule.classes]
+
+    @lru_cache(maxsize=32768)
+    def by_class(name: str) -> tuple[Rule, ...]:
+        return tuple(rule for rule, pattern in patterns if pattern.search(name.lower()))
+
+    @lru_cache(maxsize=4096)
+    def by_markup(tag: str, attributes: tuple[str, ...]) -> tuple[Rule, ...]:
+        return tuple(rule for rule, tags, names in table if tag in tags or not names.isdisjoint(attributes))
 
     @lru_cache(maxsize=16384)
-    def handlers(tag: str, classes: str, attributes: tuple[str, ...]) -> tuple[Handler, ...]:
-        classes = classes.lower()
-        return tuple(
-            handler
-            for handler, tags, names, pattern in table
-            if tag in tags or not names.isdisjoint(attributes) or (classes and pattern and pattern.search(classes))
-        )
+    def offer(tag: str, classes: str, attributes: tuple[str, ...]) -> Offer:
+        names = classes.split()
+        found = by_markup(tag, attributes)
+        if more := [rule for name in names for rule in by_class(name)]:
+            found = tuple(sorted({*found, *more}, key=place.__getitem__))
+        screens = tuple([rule.handler for rule in found if rule.screens])
+        return Offer(screens, tuple([rule.handler for rule in found if not rule.screens]), frozenset(names))
 
-    return handlers
+    place = {rule: index for index, rule in enumerate(rules)}
+    return offer
 
 
 class Reader:
@@ -66,8 +78,13 @@ class Reader:
         self.blocks: list[Block] = []
         self.notes: dict[str, Note] = {}
         self.removals: list[Removal] = []
-        # Handlers for single elements, set by whatever had to look at the whole page. They go before the rules.
+        # Handlers for single elements, set by whatever had to look ahead. They go before the rules.
         self.planned: dict[Element, Handler] = {}
+        # Elements that were read out of turn, with the text that follows them.
+        self.taken: set[Element] = set()
+        # Classes that only this page gives a meaning, and the screen for elements that have one.
+        self.watched: frozenset[str] = frozenset()
+        self.watcher: Handler = lambda reader, element: False
         # What the text being read inherits.
         self.style = 0
         self.link: Link | None = None
@@ -76,8 +93,15 @@ class Reader:
         self.keeps_lines = False
         self.role: Role | None = marks.get(page.root)
         self.spans: list[Span] = []
-        self._owner = self._anchor = page.body
+        self._owner = self._anchor = self._last_parent = page.body
         self._rules, self._marks, self._unread = rules, marks, unread
+        self._states: dict[object, Any] = {}
+
+    def state(self, kind: Callable[["Reader"], State]) -> State:
+        """What one kind of element remembers about this page, made when it is first needed."""
+        if kind not in self._states:
+            self._states[kind] = kind(self)
+        return cast(State, self._states[kind])
 
     def visit(self, element: Element) -> None:
         role = self._marks.get(element) if self._marks else None
@@ -94,10 +118,13 @@ class Reader:
             self.role, self._owner = outer
 
     def _dispatch(self, element: Element) -> None:
+        tag = str(element.tag)
+        offer = self._rules(tag, element.get("class", "")[:400], tuple(element.keys()))
+        if (offer.screens or self.watched) and self._screened(element, offer):
+            return
         if (planned := self.planned.get(element)) and planned(self, element) is not False:
             return
-        tag = str(element.tag)
-        for handler in self._rules(tag, element.get("class", "")[:400], tuple(element.keys())):
+        for handler in offer.handlers:
             if handler(self, element) is not False:
                 return
         if tag in BLOCK_TAGS:
@@ -105,13 +132,33 @@ class Reader:
         else:
             self.children(element)
 
+    def _offer(self, element: Element) -> Offer:
+        return self._rules(str(element.tag), element.get("class", "")[:400], tuple(element.keys()))
+
+    def _screened(self, element: Element, offer: Offer) -> bool:
+        for screen in offer.screens:
+            if screen(self, element) is not False:
+                return True
+        return not self.watched.isdisjoint(offer.classes) and self.watcher(self, element) is not False
+
+    def admits(self, element: Element) -> bool:
+        """Whether a visit would read the element, for handlers that walk a subtree themselves."""
+        return self._marks.get(element) not in self._unread and not self._screened(element, self._offer(element))
+
+    def proceed(self, element: Element, after: Handler) -> None:
+        """Read the element as if `after` had declined it."""
+        handlers = self._offer(element).handlers
+        if all(handler(self, element) is False for handler in handlers[handlers.index(after) + 1 :]):
+            (self.block if element.tag in BLOCK_TAGS else self.children)(element)
+
     def children(self, element: Element) -> None:
         if text := element.text:
             self.text(text, element)
         for child in element:
-            self.visit(child)
-            if text := child.tail:
-                self.text(text, element)
+            if child not in self.taken:
+                self.visit(child)
+                if text := child.tail:
+                    self.text(text, element)
 
     def block(self, element: Element, nest: Nest | None = None) -> None:
         """Read the element's children apart from the text around it, inside `nest` if one is given."""
@@ -124,14 +171,19 @@ class Reader:
         self.flush()
         self._owner, self.nests = outer
 
-    def capture(self, element: Element) -> list[Block]:
+    def capture(self, element: Element, read: Callable[[Element], object] | None = None) -> list[Block]:
         """The blocks inside an element, kept out of the page's flow: a cell's or a footnote's."""
-        outer = self.blocks, self.spans, self.nests, self.heading, self._anchor
-        self.blocks, self.spans, self.nests, self.heading = [], [], (), 0
-        self.block(element)
+        outer = self.blocks, self.spans, self.nests, self.heading, self._anchor, self._owner
+        self.blocks, self.spans, self.nests, self.heading, self._owner = [], [], (), 0, element
+        (read or self.children)(element)
+        self.flush()
         captured = self.blocks
-        self.blocks, self.spans, self.nests, self.heading, self._anchor = outer
+        self.blocks, self.spans, self.nests, self.heading, self._anchor, self._owner = outer
         return captured
+
+    def label(self, text: str, element: Element) -> None:
+        """Append a line in bold that names what follows, such as a tab's panel."""
+        self.add("paragraph", element, text).spans = [Span("text", text, BOLD)]
 
     def text(self, text: str, parent: Element) -> None:
         if self.keeps_lines and "\n" in text:
@@ -145,6 +197,9 @@ class Reader:
         elif text:
             if not self.spans:
                 self._anchor = parent
+            elif text[0] != " " and set_apart(self.spans[-1].text, self._last_parent, text, parent):
+                self.space()
+            self._last_parent = parent
             self.spans.append(Span("text", text, self.style, self.link))
 
     def space(self) -> None:
@@ -163,6 +218,7 @@ class Reader:
     def inline(self, kind: SpanKind, text: str, element: Element, source: str = "") -> None:
         if not self.spans:
             self._anchor = element
+        self._last_parent = element
         self.spans.append(Span(kind, text, self.style, self.link, source))
 
     def add(self, kind: BlockKind, element: Element, text: str) -> Block:
@@ -176,7 +232,7 @@ class Reader:
         if not (spans := self.spans):
             return
         self.spans = []
-        text = " ".join("".join([span.text if span.kind in _PRINTED else " " for span in spans]).split())
+        text = plain_text(spans)
         if text.strip("\u200b\u200c\u200d\u2060\ufeff ") or any(span.kind in ("image", "note") for span in spans):
             kind: BlockKind = "heading" if self.heading and text else "paragraph"
             self.blocks.append(Block(kind, self._owner, self._anchor, text, spans, self.nests, self.role, self.heading))

@@ -4,6 +4,11 @@ from lxml import etree
 
 Element = etree._Element
 
+BLOCK_TAGS = frozenset(
+    ["address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hgroup", "hr", "legend", "li", "main", "menu", "nav", "ol", "p", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul"]
+)
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+
 _SHOWN_TEXT = etree.XPath(
     "descendant::text()[not(parent::script or parent::style or ancestor::template)]", smart_strings=False
 )
@@ -20,6 +25,11 @@ def text_of(element: Element) -> str:
 
 def has(element: Element, *tags: str) -> bool:
     return next(element.iterdescendants(*tags), None) is not None
+
+
+def classes_of(element: Element) -> str:
+    """Cut short, since callers remember what they make of it."""
+    return element.get("class", "")[:400]
 
 
 def empty(element: Element) -> None:

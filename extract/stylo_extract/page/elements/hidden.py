@@ -1,76 +1,177 @@
 """What no reader can see goes, since that is where injected prompts hide. What a reader can open stays."""
 
 import re
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
+from itertools import islice
 
 from lxml import etree
 
-from stylo_extract.page.parse import Page
-from stylo_extract.page.reader import Reader
-from stylo_extract.page.tree import Element, has, text_of
+from stylo_extract.page.css import Sheet, hiding_property, inline_style
+from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
-_SUSPECTS = etree.XPath("descendant::*[@hidden or @style or @class or self::dialog]")
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))", re.I)
-_HIDING_CLASSES = frozenset(
-    {"hidden", "hide", "d-none", "is-hidden", "invisible", "sr-only", "visually-hidden", "screen-reader-text"}
+_HIDING_CLASS = (
+    r"^(?:(?:is-|u-|uk-|tw-|js-)?(?:hidden|invisible)!?|!hidden|hide|d-none|dn|display-none|ng-hide|w-condition-invisible"
+    r"|w-dyn-hide|(?:d-)?print-only|visible-print(?:-\w+)?)$"
 )
-_SHOWN_WHEN_WIDE = re.compile(r"(?:sm|md|lg|xl):(?:block|flex|grid|inline|table)|d-(?:sm|md|lg|xl)-(?!none)")
-_OPENABLE = re.compile(r"accordion|collaps|tab-?(?:s|pane|content)|faq|answer|spoiler|toggle|read-?more|expand", re.I)
+_SPOKEN_CLASS = (
+    r"(?:^|[-_])(?:sr-?only|visually-?hidden|screen-?reader(?:-text|-only)?|show-for-sr|assistive-text|off-?screen"
+    r"|element-invisible|hidden-?visually|a11y-hidden)(?:$|_)"
+)
+_SHOWN_SOMEWHERE = re.compile(
+    r"(?<!print)(?<!dark):(?:tw-)?!?(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
+    r"|\bd-(?:sm|md|lg|xl|xxl)-(?!none)|\b(?:show|visible)-(?!for-sr|print)|\b(?:db|dib|flex)-(?:ns|m|l)\b"
+)
+_OPENABLE = re.compile(
+    r"accordion|collaps|(?<![a-z])tabs?(?![a-z])|tab-?(?:pane|content|bed|item)|faq|answer|spoiler|toggle|expand"
+    r"|(?:read|show|see|view)[-_]?(?:more|all)|more[-_]?(?:text|content)|full[-_]?(?:text|desc|review|bio)|truncat"
+    r"|slide|carousel|swiper|dropdown|sub-?menu|disclosure|transcript|code-?group|panel",
+    re.I,
+)
+_OPENS_NEXT = re.compile(r"accordion|toggle|question|collaps|trigger|expand|spoiler|(?:read|show)[-_]?more", re.I)
+_POINTERS = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
+_POINTED_AT = etree.XPath("//@*[" + " or ".join(f"name()='{name}'" for name in _POINTERS) + "]", smart_strings=False)
+_OVERLAY = re.compile(r"modal|popup|dialog|drawer|cookie|consent|overlay|tooltip", re.I)
+# Scripts show these as they scroll into view, or as soon as they have run.
+_REVEALED = re.compile(
+    r"anim|fade|reveal|\bwow\b|aos|scroll|transition|lazy|motion|appear|data-w-id|cloak|x-show", re.I
+)
 _THIN_PROSE = 200
+_SHORT_LABEL = 24
 
 
 def plan(reader: Reader) -> None:
-    judge = _Judge(reader.page)
-    for element in _SUSPECTS(reader.page.body):
-        if reason := _hiding(element):
-            reader.planned[element] = partial(judge.drop_unless_reachable, reason)
+    """Watch for the classes and ids that the page's own style sheet hides."""
+    sheet = reader.state(Visibility).sheet
+    reader.watched, reader.watcher = sheet.classes, _screen_by_sheet
+    for name in sheet.ids:
+        if (element := reader.page.by_id(name)) is not None:
+            reader.planned[element] = _screen_by_sheet
 
 
-def _hiding(element: Element) -> str | None:
-    if element.get("hidden") not in (None, "until-found"):
-        return "the hidden attribute"
-    if (style := element.get("style")) and _HIDING_STYLE.search(style):
-        return "its inline style"
+def _screen(reader: Reader, element: Element) -> bool:
+    if element.get("hidden") is not None and element.get("hidden", "").lower() != "until-found":
+        return _drop(reader, element, "the hidden attribute")
     if element.tag == "dialog" and element.get("open") is None:
-        return "a closed dialog"
-    return _hiding_class(element.get("class", "")[:400])
+        return _drop(reader, element, "a closed dialog")
+    style = inline_style(element)
+    if style and (how := hiding_property(style)) and _takes_effect(how, element):
+        return _drop(reader, element, f"{how} in its inline style")
+    name, spoken = _hiding_class(classes_of(element))
+    if not name or (not spoken and "display" in style) or (spoken and _names_an_icon(element)):
+        return False
+    return _drop(reader, element, f"the class {name}", for_good=spoken)
+
+
+def _screen_by_sheet(reader: Reader, element: Element) -> bool:
+    found = reader.state(Visibility).sheet.hiding(element)
+    if not found or _SHOWN_SOMEWHERE.search(classes_of(element)) or _names_an_icon(element):
+        return False
+    return _takes_effect(found[1], element) and _drop(reader, element, f"the style rule for {found[0]}")
+
+
+def _drop(reader: Reader, element: Element, reason: str, for_good: bool = False) -> bool:
+    if element.tag in ("img", "input", "iframe", "svg", "script") and element.get("data-src") is None:
+        for_good = True
+    if element.tag == "math" or (not for_good and reader.state(Visibility).is_reachable(element)):
+        return False
+    reader.drop(element, "hidden", reason)
+    return True
 
 
 @lru_cache(maxsize=8192)
-def _hiding_class(classes: str) -> str | None:
-    hiding = _HIDING_CLASSES.intersection(classes.split())
-    return f"the class {min(hiding)}" if hiding and not _SHOWN_WHEN_WIDE.search(classes) else None
+def _hiding_class(classes: str) -> tuple[str, bool]:
+    """The class that hides an element, and whether it leaves the text to screen readers."""
+    if not _SHOWN_SOMEWHERE.search(classes):
+        for name in classes.lower().split():
+            if (spoken := re.search(_SPOKEN_CLASS, name)) or re.search(_HIDING_CLASS, name):
+                return name, bool(spoken)
+    return "", False
 
 
-class _Judge:
-    def __init__(self, page: Page) -> None:
-        self._body = page.body
-
-    def drop_unless_reachable(self, reason: str, reader: Reader, element: Element) -> bool:
-        if self._can_be_opened(element) or self._is_the_page(element):
+def _takes_effect(how: str, element: Element) -> bool:
+    if how in ("font-size", "color"):
+        # Both are inherited only until a child sets its own, and neither hides a picture.
+        plain = all(child.tag in ("a", "b", "br", "em", "i", "p", "strong") and not len(child) for child in element)
+        return element.tag != "img" and plain and not any(child.get("class") or child.get("style") for child in element)
+    if how in ("opacity", "visibility"):
+        if element.tag == "img" or _REVEALED.search(" ".join([classes_of(element), *element.keys()])):
             return False
-        reader.drop(element, "hidden", reason)
-        return True
+        return how == "visibility" or not has(element, "img", *HEADINGS)
+    return True
+
+
+def _names_an_icon(element: Element) -> bool:
+    """In a table, the word behind a tick or a cross is all that the cell says."""
+    cell = next((holder for holder in islice(element.iterancestors(), 3) if holder.tag in ("td", "th")), None)
+    return cell is not None and len(text := text_of(element)) <= _SHORT_LABEL and text == text_of(cell)
+
+
+class Visibility:
+    def __init__(self, reader: Reader) -> None:
+        self._body = reader.page.body
+        self.sheet = Sheet(reader.page.root)
+        self.panels: set[Element] = set()  # known to open from a tab
+
+    def is_reachable(self, element: Element) -> bool:
+        return element in self.panels or self._can_be_opened(element) or self._is_the_page(element)
 
     def _can_be_opened(self, element: Element) -> bool:
-        if element.get("role") == "tabpanel" or element.get("id") in self._controlled:
+        if element.get("role") == "tabpanel" or element.get("data-state") in ("closed", "inactive"):
             return True
-        return _OPENABLE.search(element.get("class", "")) is not None
+        names = f"{classes_of(element)} {element.get('id', '')}"
+        if element.tag == "dialog" or element.get("role") in ("dialog", "alertdialog") or _OVERLAY.search(names):
+            return False
+        if _OPENABLE.search(names) or element.get("aria-labelledby") or element.get("itemprop") == "acceptedAnswer":
+            return True
+        if element.get("x-show") or (element.get("id") and element.get("id") in self._pointed_at):
+            return True
+        if any(_is_opener(side) for side in (element.getprevious(), element.getnext())):
+            return True
+        parent = element.getparent()
+        is_box = element.tag in BLOCK_TAGS and element.tag != "p"
+        return is_box and parent is not None and _OPENABLE.search(classes_of(parent)) is not None
 
     def _is_the_page(self, element: Element) -> bool:
         """Some sites hide everything until a script has run."""
-        if not has(element, "p", "h1") or (prose := _prose(element)) < _THIN_PROSE:
+        if element is self._body or element.tag == "main":
+            return element is self._body or len(self._body.findall(".//main")) == 1
+        if not has(element, "p", "h1", "br") or (size := len(text_of(element))) < _THIN_PROSE:
             return False
-        return self._all_prose - prose < _THIN_PROSE or (2 * prose > self._all_prose and has(element, "h1", "main"))
+        if has(element, "h1", "main") and 2 * size > self._all_text:
+            return True
+        prose = _prose(element)
+        return 2 * size > self._all_text and self._all_prose - prose < min(_THIN_PROSE, prose / 4 + 1)
 
     @cached_property
-    def _controlled(self) -> set[str]:
-        return {name for names in self._body.xpath(".//@aria-controls") for name in names.split()}
+    def _pointed_at(self) -> set[str]:
+        links = [href for link in self._body.iter("a") if (href := link.get("href", "")).startswith("#")]
+        return {name.lstrip("#") for names in _POINTED_AT(self._body) + links for name in names.split()}
 
     @cached_property
     def _all_prose(self) -> int:
         return _prose(self._body)
 
+    @cached_property
+    def _all_text(self) -> int:
+        return len(text_of(self._body))
+
+
+def _is_opener(element: Element | None) -> bool:
+    """Whether an element is, or wraps, a control that unfolds its neighbour."""
+    for part in islice(element.iter(), 4) if element is not None else ():
+        if part.get("aria-expanded") and not (part.get("aria-controls") or part.get("aria-haspopup")):
+            return True
+        if _OPENS_NEXT.search(classes_of(part)):
+            return True
+        clickable = part.tag in ("a", "button") or part.get("onclick")
+        if clickable and re.match(r"\W*(?:read|show|see|view) (?:more|all|full|answer)", part.text or "", re.I):
+            return part.get("href", "#").startswith(("#", "javascript"))
+    return False
+
 
 def _prose(element: Element) -> int:
     return sum(len(text_of(paragraph)) for paragraph in element.iter("p"))
+
+
+RULES = [Rule(_screen, "dialog", "hidden style", f"{_HIDING_CLASS}|{_SPOKEN_CLASS}", screens=True)]

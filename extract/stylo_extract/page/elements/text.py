@@ -3,8 +3,9 @@
 import re
 
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Nest
-from stylo_extract.page.reader import BLOCK_TAGS, Reader, Rule
-from stylo_extract.page.tree import Element, text_of
+from stylo_extract.page.css import inline_style
+from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.tree import BLOCK_TAGS, Element, classes_of, text_of
 
 _STYLES = {
     **dict.fromkeys(("b", "strong", "dt", "summary", "legend"), BOLD),
@@ -13,6 +14,15 @@ _STYLES = {
     "sub": SUBSCRIPT,
     "sup": SUPERSCRIPT,
 }
+_CSS_STYLES = (
+    ("font-weight", ("bold", "600", "700", "800", "900"), BOLD),
+    ("font-style", "italic", ITALIC),
+    ("text-decoration", "line-through", STRUCK),
+    ("text-decoration-line", "line-through", STRUCK),
+    ("vertical-align", "super", SUPERSCRIPT),
+    ("vertical-align", "sub", SUBSCRIPT),
+)
+_KEEPS_LINES = re.compile(r"whitespace-(?:pre|break)|\bpre-(?:wrap|line)")
 _PERMALINK_CLASS = re.compile("permalink|headerlink|anchor|hash-?link", re.I)
 
 
@@ -28,6 +38,30 @@ def _styled(reader: Reader, element: Element) -> None:
     else:
         reader.children(element)
     reader.style = outer
+
+
+def _styled_by_css(reader: Reader, element: Element) -> bool:
+    """Editors and exports write emphasis as styles. Google Docs even wraps a whole document in a `<b>` that is not."""
+    style = inline_style(element)
+    added = removed = 0
+    if style and element.tag in ("span", "b", "font"):
+        added = sum({mark for name, value, mark in _CSS_STYLES if style.get(name, "").startswith(value)})
+        removed = BOLD if style.get("font-weight") in ("normal", "400") else 0
+    classes = classes_of(element)
+    keeps_lines = style.get("white-space", "").startswith(("pre", "break-")) or bool(_KEEPS_LINES.search(classes))
+    if "line-through" in classes.split():
+        added |= STRUCK
+    if not (added or removed or keeps_lines):
+        return False
+    outer = reader.style, reader.keeps_lines
+    reader.style = (reader.style | added) & ~removed
+    reader.keeps_lines |= keeps_lines
+    if removed:
+        reader.children(element)
+    else:
+        reader.proceed(element, _styled_by_css)
+    reader.style, reader.keeps_lines = outer
+    return True
 
 
 def _link(reader: Reader, element: Element) -> bool:
@@ -67,6 +101,7 @@ def _rule(reader: Reader, element: Element) -> None:
 
 RULES = [
     Rule(_unprinted, tags="script style template head title meta link svg canvas noscript iframe noembed rp map"),
+    Rule(_styled_by_css, attributes="style", classes=_KEEPS_LINES.pattern + "|^line-through$"),
     Rule(_styled, tags=" ".join(_STYLES)),
     Rule(_link, tags="a"),
     Rule(_heading, tags="h1 h2 h3 h4 h5 h6"),

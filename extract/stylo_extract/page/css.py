@@ -1,0 +1,190 @@
+"""As much of CSS as it takes to tell what a page hides."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from stylo_extract.page.tree import Element
+
+Style = Mapping[str, str]
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
+_LENGTH = re.compile(r"(-?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))(px|pt|r?em|%|v[wh])?")
+_PIXELS_PER = {"em": 16, "rem": 16, "%": 10, "vw": 10, "vh": 10}
+_CLIPPED = re.compile(r"rect\((?:[01](?:px)?[, ]*){4}\)|inset\((?:50|100)%\)")
+_FAR = -999
+_COLOUR_NAMES = {"white": "#ffffff", "#fff": "#ffffff", "black": "#000000", "#000": "#000000"}
+
+_MAY_HIDE = [
+    re.compile(pattern)
+    for pattern in (
+        r"display\s*:\s*none",
+        r"visibility\s*:\s*hidden",
+        r"font-size\s*:\s*0(?![.\d])",
+        r"opacity\s*:\s*0(?![.\d])",
+        r"-\d{3,}(?:px|r?em)",
+        r"clip\s*:\s*rect",
+    )
+]
+_AT_RULE = re.compile(r"@(?!layer|import|charset|namespace)[^{};@]*+\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}")
+_SHOWS = {
+    "display": re.compile(r"display\s*:\s*(?!none|\s)|all\s*:"),
+    "visibility": re.compile(r"visibility\s*:\s*(?!hidden|\s)|animation"),
+    "opacity": re.compile(r"opacity\s*:\s*(?:1|0?\.\d)|animation"),
+}
+_COMPOUND = re.compile(r"([a-z][a-z0-9]*)?((?:[.#][\w-]+)*)")
+_NAME = re.compile(r"[.#][\w-]+")
+# A script changes these as soon as it runs.
+_PASSING_STATE = re.compile(r"no-?js|load|lazy|cloak|wait|pending|invisible|anim|fade|reveal", re.I)
+_MOST_RULES_PER_NAME = 8
+_MOST_NAMES_CHECKED = 200
+
+
+def inline_style(element: Element) -> Style:
+    style = element.get("style")
+    return _declarations(style if len(style) <= 600 else f"{style[:300]};{style[-300:]}") if style else {}
+
+
+@lru_cache(maxsize=4096)
+def _declarations(text: str) -> Style:
+    pairs = (part.partition(":") for part in _COMMENT.sub("", text.lower()).split(";"))
+    return {name.strip(): value.partition("!")[0].strip() for name, _, value in pairs}
+
+
+def pixels(value: str | None) -> float | None:
+    found = _LENGTH.fullmatch(value) if value else None
+    return float(found[1]) * _PIXELS_PER.get(found[2], 1) if found else None
+
+
+def hiding_property(style: Style) -> str | None:
+    """The property by which these declarations put an element's text out of sight."""
+    if style.get("display") == "none":
+        return "display"
+    if style.get("visibility") in ("hidden", "collapse"):
+        return "visibility"
+    moves = any(name.endswith(("transform", "transition", "will-change")) or "animation" in name for name in style)
+    if _at_most(style, 0.01, "opacity") and not moves:
+        return "opacity"
+    if _at_most(style, 1, "font-size"):
+        return "font-size"
+    placed = style.get("position") in ("absolute", "fixed")
+    if _at_most(style, _FAR, "text-indent") or (
+        placed and _at_most(style, _FAR, "left", "top", "right", "margin-left")
+    ):
+        return "position"
+    if _CLIPPED.fullmatch(style.get("clip") or style.get("clip-path", "")):
+        return "clip"
+    # A box of no height with padding keeps a video's aspect ratio.
+    flat = style.get("overflow") == "hidden" and not any(name.startswith("padding-") for name in style)
+    if flat and not moves and _at_most(style, 1, "height", "max-height", "width", "max-width"):
+        return "size"
+    colour, ground = style.get("color"), style.get("background-color") or style.get("background", "")
+    if colour and colour != "inherit" and _COLOUR_NAMES.get(colour, colour) == _COLOUR_NAMES.get(ground, ground):
+        return "color"
+    return "color" if colour == "transparent" and len(style) == 1 else None
+
+
+def _at_most(style: Style, limit: float, *names: str) -> bool:
+    return any(name in style and (size := pixels(style[name])) is not None and size <= limit for name in names)
+
+
+class _Compound(NamedTuple):
+    tag: str
+    names: frozenset[str]  # each with its `.` or `#`
+
+    def matches(self, element: Element) -> bool:
+        names = {f".{name}" for name in element.get("class", "").split()} | {f"#{element.get('id')}"}
+        return self.tag in ("", element.tag) and self.names <= names
+
+
+class Sheet:
+    """The simple rules in a page's own `<style>` that hide something on every screen."""
+
+    def __init__(self, root: Element) -> None:
+        self._texts = [(style.get("media", "all"), style.text or "") for style in root.iter("style") if _applies(style)]
+        self._rules: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._shown: dict[tuple[str, str], bool] = {}
+        for media, text in self._texts:
+            if media.lower() in ("all", "screen", ""):
+                for selector, body in _hiding_rules(text):
+                    subject = _NAME.findall(selector.rpartition(" ")[2])
+                    if subject and len(rules := self._rules[subject[-1]]) < _MOST_RULES_PER_NAME:
+                        rules.append((selector, body))
+        self.classes = frozenset(name[1:] for name in self._rules if name[0] == ".")
+        self.ids = frozenset(name[1:] for name in self._rules if name[0] == "#")
+
+    def hiding(self, element: Element) -> tuple[str, str] | None:
+        """The selector and the property that hide an element, unless some other rule may show it again."""
+        names = [f".{name}" for name in element.get("class", "").split()] + [f"#{element.get('id')}"]
+        for name in names:
+            for selector, body in self._rules.get(name, ()):
+                how = _matches(selector, element) and hiding_property(_declarations(body[:600]))
+                if how and how not in inline_style(element) and not any(self._is_shown(n, how) for n in names):
+                    return selector, how
+        return None
+
+    def _is_shown(self, name: str, how: str) -> bool:
+        if how not in _SHOWS:
+            return False
+        if (name, how) not in self._shown:
+            if len(self._shown) >= _MOST_NAMES_CHECKED:
+                return True
+            self._shown[name, how] = any(_SHOWS[how].search(body) for body in self._bodies_for(name))
+        return self._shown[name, how]
+
+    def _bodies_for(self, name: str) -> Iterator[str]:
+        """The declarations of each rule whose subject has the name."""
+        end = 0
+        while (start := self._all.find(name, end)) >= 0:
+            end = start + len(name)
+            if rule := _REST_OF_RULE.match(self._all, end):
+                yield rule[1]
+
+    @cached_property
+    def _all(self) -> str:
+        return "".join(text for media, text in self._texts if media != "print")
+
+
+_REST_OF_RULE = re.compile(r"(?![\w-])[^\s,{}>+~]{0,200}+\s*+(?:,[^{}]{0,2000}+)?\{([^{}]{0,2000})")
+
+
+def _applies(style: Element) -> bool:
+    return next(style.iterancestors("noscript", "template", "svg", "slot"), None) is None
+
+
+def _hiding_rules(css: str) -> Iterator[tuple[str, str]]:
+    if len(css) < 20_000:
+        css = re.sub(r"(?i)display\s*:\s*none", "display:none", css)
+    css = _AT_RULE.sub("", _COMMENT.sub("", css))
+    end = 0
+    for place in sorted(found.start() for pattern in _MAY_HIDE for found in pattern.finditer(css)):
+        opening = css.rfind("{", end, place)
+        if opening < 0:
+            continue
+        start = max(css.rfind("}", end, opening), css.rfind(";", end, opening), css.rfind("{", end, opening), end - 1)
+        end = css.find("}", place) + 1 or len(css)
+        for selector in css[start + 1 : opening].split(","):
+            if ":" not in selector and "[" not in selector:
+                yield " ".join(selector.replace(">", " > ").split()), css[opening + 1 : end].rstrip("}")
+
+
+def _matches(selector: str, element: Element) -> bool:
+    steps = selector.split()
+    if _PASSING_STATE.search(selector):
+        return False
+    candidates: Iterator[Element] = iter([element])
+    for index in reversed(range(len(steps))):
+        if steps[index] == ">":
+            continue
+        parts = _COMPOUND.fullmatch(steps[index])
+        if not parts:
+            return False
+        compound = _Compound(parts[1] or "", frozenset(_NAME.findall(parts[2])))
+        found = next(filter(compound.matches, candidates), None)
+        if found is None:
+            return False
+        candidates = islice(found.iterancestors(), 1 if steps[index - 1] == ">" else None)
+    return True

@@ -1,0 +1,74 @@
+"""Content that a page holds twice and shows once: for phones and for desktops, or to make a carousel loop."""
+
+import re
+
+from stylo_extract.page.blocks import Block
+from stylo_extract.page.reader import Reader, Rule, removal
+from stylo_extract.page.tree import Element, classes_of, text_of
+
+_NARROW, _WIDE = r"(?:mobile|phone|small|xs|sm|sp)", r"(?:desktop|large|medium|lg|md|pc)"
+
+
+def _only_on(shown: str, hidden: str) -> str:
+    return (
+        rf"(?:^|[-_ ])(?:(?:show|visible|only)[-_]+(?:(?:on|for|in)-)?{shown}|{shown}[-_]+(?:only|show|visible|version)"
+        rf"|(?:hide|hidden|no)[-_]+(?:(?:on|for|in)-)?{hidden}|{hidden}[-_]+(?:up-+)?(?:hide|hidden))(?![a-z])"
+    )
+
+
+_FOR_PHONES = re.compile(
+    _only_on(_NARROW, _WIDE) + r"|(?:^| )(?:(?:sm|md|lg|xl):hidden|d-(?:sm|md|lg|xl)-none|(?:is-)?mobile)(?: |$)"
+)
+_FOR_DESKTOPS = re.compile(
+    _only_on(_WIDE, _NARROW) + r"|(?:^| )(?:hidden|d-none|max-\w+:hidden|(?:is-)?desktop)(?: |$)"
+)
+_COPIES = r"^(?:slick-cloned|swiper-slide-duplicate|splide__slide--clone|cloned|bx-clone)$"
+
+
+class _PhoneOnly(set[Element]):
+    def __init__(self, reader: Reader) -> None:
+        super().__init__()
+
+
+def _screen_phone_version(reader: Reader, element: Element) -> bool:
+    for twin in (element.getprevious(), element.getnext()):
+        classes = "" if twin is None else classes_of(twin).lower()
+        if twin is None or not _FOR_DESKTOPS.search(classes) or _FOR_PHONES.search(classes):
+            continue
+        # A bare `hidden` is no twin, and neither is something that says much less.
+        if len(classes.split()) > ("hidden" in classes.split() or "d-none" in classes.split()):
+            shows = re.search(r":|d-(?:sm|md|lg|xl)-", classes) or not {"hidden", "d-none"} & set(classes.split())
+            if shows and _covers(text_of(twin), text_of(element)):
+                reader.drop(element, "hidden", "the phone's half of a pair")
+                return True
+    reader.state(_PhoneOnly).add(element)
+    return False
+
+
+def _covers(desktop: str, phone: str) -> bool:
+    if len(phone) < 80:
+        return 2 * len(desktop) >= len(phone)
+    words = set(phone.split())
+    return 2 * len(words & set(desktop.split())) >= len(words)
+
+
+def finish(reader: Reader) -> None:
+    """Drop what is for phones only wherever the page also says it elsewhere."""
+    if not (phone_only := reader.state(_PhoneOnly)):
+        return
+    inside = {part for element in phone_only for part in element.iter()}
+    elsewhere = {block.text for block in reader.blocks if block.anchor not in inside}
+
+    def repeats(block: Block) -> bool:
+        return bool(block.text) and block.element in inside and block.anchor in inside and block.text in elsewhere
+
+    if reader.options.explain:
+        reason = "repeated for phones"
+        reader.removals += [removal(b.element, "hidden", reason, b.text) for b in reader.blocks if repeats(b)]
+    reader.blocks = [block for block in reader.blocks if not repeats(block)]
+
+
+RULES = [
+    Rule(_screen_phone_version, classes=_FOR_PHONES.pattern, screens=True),
+    Rule(lambda reader, element: reader.drop(element, "hidden", "a carousel's copy"), classes=_COPIES, screens=True),
+]
