@@ -1,15 +1,25 @@
 """Puts the signals together."""
 
+import time
 from pathlib import Path
 
+from stylo_proxy.detect.behaviour import Behaviour, Resource, resource_of
+from stylo_proxy.detect.browser import Browser, header_evidence
 from stylo_proxy.detect.headers import RawHeaders, header_map
+from stylo_proxy.detect.identity import Directory
 from stylo_proxy.detect.settings import DetectionSettings
-from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
+from stylo_proxy.detect.verdict import Verdict, combine
+from stylo_proxy.detect.verify.verifier import Incoming, Verifier
 
 
 class Detector:
+    """Says who sent a request. Keep one for the life of a process: it remembers how each client has behaved."""
+
     def __init__(self, settings: DetectionSettings | None = None, state: Path | None = None) -> None:
-        pass
+        settings = settings or DetectionSettings()
+        self._directory = Directory(settings.clients)
+        self._behaviour = Behaviour() if settings.behaviour else None
+        self._verifier = Verifier(settings.verify, self._directory.clients, state)
 
     def classify(
         self,
@@ -21,12 +31,22 @@ class Detector:
         method: str = "GET",
         host: str | None = None,
     ) -> Verdict:
-        agent = header_map(headers).get(b"user-agent", b"")
-        if b"GPTBot" in agent:
-            return Verdict(ClientType.AI_CRAWLER, "GPTBot", NAMED, (), declared=True)
-        if b"ChatGPT-User" in agent:
-            return Verdict(ClientType.AI_AGENT, "ChatGPT-User", NAMED, (), declared=True, plain_text=True)
-        return Verdict(ClientType.HUMAN, "", 0.5, ())
+        """Never waits on the network.
 
-    def close(self) -> None:
-        pass
+        `headers` is ASGI's list of byte pairs. `scheme` and `host` are those that the client used, and `path` is as it
+        was sent, query included. Leave out `client_ip` when it may be a proxy's address.
+        """
+        fields = header_map(headers)
+        self._verifier.keep_fresh()
+        claim = self._directory.identify(fields)
+        if not isinstance(claim, Browser):
+            if claim.client is None or not self._verifier.is_on:
+                return claim.verdict
+            incoming = Incoming(fields, method, scheme, host, path, client_ip)
+            return self._verifier.judge(claim.verdict, claim.client, incoming)
+        resource = resource_of(path, fields) if method in ("GET", "HEAD") else Resource.ASSET
+        from_headers = header_evidence(claim, fields, scheme == "https", resource is not Resource.ASSET)
+        if not (self._behaviour and client_ip):
+            return combine(claim.name, from_headers, ())
+        visit = self._behaviour.observe(client_ip, fields, path, resource, time.monotonic())
+        return combine(claim.name, from_headers, list(visit.evidence()))

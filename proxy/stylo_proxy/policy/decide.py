@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stylo_extract.options import Options
 from stylo_proxy.detect.address import subscriber
 from stylo_proxy.detect.verdict import NAMED, Verdict
-from stylo_proxy.policy.format import Action, Cache, CacheMode, MediaType, NoTransform, Per, Rate
+from stylo_proxy.policy.format import Action, CacheMode, MediaType, NoTransform, Per, Rate
 from stylo_proxy.policy.request import Request
 from stylo_proxy.policy.rules import Matcher, Policy
 
@@ -104,8 +104,7 @@ def _outcome(matcher: Matcher, request: Request, verdict: Verdict) -> Decision:
     if media_type is MediaType.AUTO:
         media_type = MediaType.PLAIN if verdict.plain_text and not request.asks_for_markdown else MediaType.MARKDOWN
     chosen_by = _chosen_by(matcher, verdict)
-    varies = rule.vary_by_bot_type or rule.cache.vary_by_bot_type
-    cache = rule.cache if chosen_by is ChosenBy.ACCEPT or (chosen_by is ChosenBy.USER_AGENT and varies) else _PRIVATE
+    shared = chosen_by is ChosenBy.ACCEPT or (chosen_by is ChosenBy.USER_AGENT and matcher.shares_by_user_agent)
     return Decision(
         rule.action,
         matcher.name,
@@ -113,13 +112,10 @@ def _outcome(matcher: Matcher, request: Request, verdict: Verdict) -> Decision:
         options=matcher.options,
         media_type=media_type.value,
         chosen_by=chosen_by,
-        cache_mode=cache.mode,
-        max_age=cache.max_age,
+        cache_mode=rule.cache.mode if shared else CacheMode.PRIVATE,
+        max_age=rule.cache.max_age if shared else None,
         ignore_no_transform=rule.no_transform is NoTransform.IGNORE,
     )
-
-
-_PRIVATE = Cache()
 
 
 def _chosen_by(matcher: Matcher, verdict: Verdict) -> ChosenBy:

@@ -5,11 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from stylo_extract import config_file
+from stylo_extract.globs import compile_globs
 from stylo_extract.names import fold
 from stylo_extract.options import Options
 from stylo_proxy.detect.verdict import Verdict
-from stylo_proxy.policy.format import Action, Paywalled, PolicyFile, Rule
-from stylo_proxy.policy.globs import compile_globs
+from stylo_proxy.policy.format import Action, CacheMode, Paywalled, PolicyFile, Rule
 from stylo_proxy.policy.request import Request
 
 Test = Callable[[Request, Verdict], object]
@@ -23,6 +23,9 @@ class Matcher:
         self.hosts = compile_globs(rule.host or "*")
         self.paths = compile_globs(rule.path or "*")
         self.names = compile_globs(map(fold, rule.names or "*"))
+        self.shares_by_user_agent = rule.cache.mode is not CacheMode.PRIVATE and (
+            rule.vary_by_bot_type or rule.cache.vary_by_bot_type
+        )
         self.types = frozenset().union(*rule.types)
         self.tests = {key: test for key, test in self._tests() if key in rule.model_fields_set}
         self.options = Options(
@@ -45,6 +48,9 @@ class Matcher:
                 return key
         return None
 
+    def covers(self, request: Request) -> bool:
+        return bool(self.paths.fullmatch(request.path) and self.hosts.fullmatch(request.host))
+
     @property
     def tests_the_client(self) -> bool:
         return not self.tests.keys() <= {"host", "path", "accept"}
@@ -54,20 +60,23 @@ class Policy:
     def __init__(self, file: PolicyFile) -> None:
         self.dry_run = file.dry_run
         self.matchers = [Matcher(rule, rule.name or f"rule-{n}") for n, rule in enumerate(file.rules, 1)]
-        # The rules that settle whether a URL has a Markdown form: True opens it to someone, False closes it to all.
-        self._gates = [
-            (matcher, matcher.rule.action is Action.MARKDOWN)
-            for matcher in self.matchers
-            if not (file.dry_run or matcher.rule.dry_run or matcher.rule.action is Action.THROTTLE)
-            and (matcher.rule.action is Action.MARKDOWN or matcher.tests.keys() <= {"host", "path"})
+        live = [
+            matcher for matcher in self.matchers if not (file.dry_run or matcher.rule.dry_run or matcher.rule.limit)
         ]
+        # A Markdown rule opens its URLs to someone. Any other that asks nothing of the client closes them to all.
+        self._gates = [m for m in live if m.rule.action is Action.MARKDOWN or m.tests.keys() <= {"host", "path"}]
+        self._sharing = [matcher for matcher in live if matcher.shares_by_user_agent]
 
     def may_convert(self, request: Request) -> bool:
-        """Whether some client could get Markdown at this host and path, so that its HTML needs Vary."""
-        for matcher, opens in self._gates:
-            if matcher.paths.fullmatch(request.path) and matcher.hosts.fullmatch(request.host):
-                return opens
+        """Whether some client could get Markdown at this host and path, so that its HTML needs Vary: Accept."""
+        for matcher in self._gates:
+            if matcher.covers(request):
+                return matcher.rule.action is Action.MARKDOWN
         return False
+
+    def varies_on_user_agent(self, request: Request) -> bool:
+        """Whether a shared cache may keep Markdown for this URL by User-Agent, so that its HTML needs that Vary too."""
+        return bool(self._sharing) and any(m.covers(request) for m in self._sharing) and self.may_convert(request)
 
 
 def load_policy(path: Path | None = None) -> Policy:

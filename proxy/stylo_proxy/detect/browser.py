@@ -1,0 +1,165 @@
+"""Does a request fit the browser and version that it claims?
+
+Each check returns evidence with a reason. No header that is merely missing reaches SUSPECT alone.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import user_agents
+
+from stylo_proxy.detect.headers import Headers
+from stylo_proxy.detect.verdict import Evidence
+
+NAMING_SHARE = 0.05  # of the process's time
+
+
+class Engine(StrEnum):
+    CHROMIUM = "Chrome"
+    GECKO = "Firefox"
+    WEBKIT = "Safari"
+    OTHER = "a browser"
+
+
+Version = tuple[int, int]
+# Edge and Samsung Internet send what their Chromium sends, and every browser on iOS what its WebKit does.
+_ENGINES = (
+    (Engine.WEBKIT, re.compile(r"\b(?:iPhone|CPU) OS (\d{1,3})_(\d{1,3})")),
+    (Engine.CHROMIUM, re.compile(r"Chrome/(\d{1,4})\.?(\d?)")),
+    (Engine.GECKO, re.compile(r"Firefox/(\d{1,4})\.?(\d?)")),
+    (Engine.WEBKIT, re.compile(r"Version/(\d{1,3})\.?(\d{0,3})")),
+)
+_FETCH_METADATA_SINCE = {Engine.CHROMIUM: (80, 0), Engine.GECKO: (90, 0), Engine.WEBKIT: (16, 4)}
+_BROTLI_SINCE = {Engine.CHROMIUM: (56, 0), Engine.GECKO: (44, 0), Engine.WEBKIT: (12, 0)}
+_NEVER = (10_000, 0)
+_PLATFORMS = {"Android": b"Android", "Windows NT": b"Windows", "Macintosh": b"macOS"}
+_CHROMIUM_BRAND = re.compile(rb'"Chromium";\s?v="(\d{1,4})')
+_PLAIN_HTML_ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+
+
+class Browser(NamedTuple):
+    name: str
+    engine: Engine
+    version: Version
+    platform: bytes | None
+    embedded: bool  # in an app, which may set the User-Agent and leave out client hints
+
+
+def claimed_browser(user_agent: str) -> Browser:
+    engine, version = Engine.OTHER, (0, 0)
+    for candidate, pattern in _ENGINES:
+        if match := pattern.search(user_agent):
+            engine, version = candidate, (int(match[1]), int(match[2] or 0))
+            break
+    platform = next((hint for word, hint in _PLATFORMS.items() if word in user_agent), None)
+    embedded = any(mark in user_agent for mark in ("; wv)", "Version/4.0", "Electron/"))
+    return Browser(_family(user_agent) or engine.value, engine, version, platform, embedded)
+
+
+class _Families:
+    """user-agents takes 2 ms for each new string, so a flood of them is named by engine and costs a bounded share."""
+
+    def __init__(self) -> None:
+        self._paid_until = 0.0
+
+    def __call__(self, user_agent: str) -> str | None:
+        start = time.monotonic()
+        if self._paid_until > start + 10:
+            return None
+        family = user_agents.parse(user_agent).browser.family
+        self._paid_until = max(self._paid_until, start) + (time.monotonic() - start) / NAMING_SHARE
+        return None if family == "Other" else str(family)[:60]
+
+
+_family = _Families()
+
+
+def is_whole_navigation(headers: Headers) -> bool:
+    return headers.get(b"sec-fetch-mode") == b"navigate" and b"accept-language" in headers
+
+
+def header_evidence(browser: Browser, headers: Headers, https: bool, page: bool) -> list[Evidence]:
+    """`page` is false for assets, whose requests carry less."""
+    evidence = [*_script_habits(browser, headers, page), *_contradicting_hints(browser, headers)]
+    if b"sec-websocket-key" in headers:  # browsers leave nearly everything out of a handshake
+        return evidence
+    # One filter in front explains any number of these, so only the weightiest counts. A proxy that owns up in Via
+    # may have removed anything.
+    filtered = list(_missing_if_filtered(browser, headers, https))
+    (filtered if b"via" in headers else evidence).extend(_missing_basics(browser, headers, page))
+    if filtered:
+        evidence.append(max(filtered))
+    return evidence
+
+
+def _script_habits(browser: Browser, headers: Headers, page: bool) -> Iterator[Evidence]:
+    accept, language = headers.get(b"accept"), headers.get(b"accept-language")
+    if language == b"*":
+        yield Evidence(0.5, "Accept-Language is *, as from Node's fetch")
+    if b"sec-fetch-mode" in headers and b"sec-fetch-site" not in headers:
+        yield Evidence(0.4, "it sends Sec-Fetch-Mode without Sec-Fetch-Site")
+    if not page or b"sec-fetch-site" in headers or b"x-requested-with" in headers:
+        return
+    # A page's own script also asks for */*, but says where it runs.
+    if accept == b"*/*" and b"referer" not in headers and b"origin" not in headers:
+        yield Evidence(0.35, "it asks for a page with Accept: */*")
+    if accept == _PLAIN_HTML_ACCEPT:
+        if browser.engine is Engine.CHROMIUM and browser.version >= (40, 0):
+            yield Evidence(0.3, "its Accept header is not Chrome's")
+        if language == b"en" and b"upgrade-insecure-requests" not in headers and browser.engine is not Engine.OTHER:
+            yield Evidence(0.4, "Accept and Accept-Language are Scrapy's defaults")
+
+
+def _contradicting_hints(browser: Browser, headers: Headers) -> Iterator[Evidence]:
+    brands = headers.get(b"sec-ch-ua")
+    if not brands:
+        return
+    if b"HeadlessChrome" in brands:
+        yield Evidence(0.7, "its client hints name HeadlessChrome")
+    platform = headers.get(b"sec-ch-ua-platform", b"").strip(b'"')
+    # Desktop mode and webviews on Android send any User-Agent over the phone's own hints.
+    if browser.embedded or platform == b"Android" or b"WebView" in brands:
+        return
+    if browser.engine in (Engine.GECKO, Engine.WEBKIT):
+        yield Evidence(0.6, f"it claims to be {browser.engine} but sends Chromium's client hints")
+    elif browser.engine is Engine.CHROMIUM:
+        if (brand := _CHROMIUM_BRAND.search(brands)) and int(brand[1]) != browser.version[0]:
+            yield Evidence(0.55, f"it claims Chrome {browser.version[0]} but its client hints say {int(brand[1])}")
+        elif platform and browser.platform and platform != browser.platform:
+            yield Evidence(0.55, "its client hints name another operating system than its User-Agent")
+
+
+def _missing_basics(browser: Browser, headers: Headers, page: bool) -> Iterator[Evidence]:
+    if b"accept-language" not in headers:
+        yield Evidence(0.45, "it sends no Accept-Language")
+    accept = headers.get(b"accept")
+    if accept is None:
+        yield Evidence(0.45, "it sends no Accept")
+    elif (
+        page
+        and accept.startswith(b"text/html,application/xhtml")
+        and b"upgrade-insecure-requests" not in headers
+        and b"sec-fetch-site" not in headers
+        and browser.engine in (Engine.CHROMIUM, Engine.GECKO)
+        and browser.version >= (48, 0)
+    ):
+        yield Evidence(0.2, "it opens a page without Upgrade-Insecure-Requests")
+
+
+def _missing_if_filtered(browser: Browser, headers: Headers, https: bool) -> Iterator[Evidence]:
+    """Headers that corporate proxies and virus scanners remove. Browsers send most of them over HTTPS only."""
+    encodings = headers.get(b"accept-encoding", b"")
+    if b"gzip" not in encodings and b"range" not in headers:
+        yield Evidence(0.3, "it accepts no compression")
+    if not https:
+        return
+    if b"sec-fetch-site" not in headers and browser.version >= _FETCH_METADATA_SINCE.get(browser.engine, _NEVER):
+        yield Evidence(
+            0.4, f"{browser.engine} {browser.version[0]} sends Sec-Fetch headers over HTTPS, and it does not"
+        )
+    elif b"gzip" in encodings and b"br" not in encodings and not browser.embedded:
+        if browser.version >= _BROTLI_SINCE.get(browser.engine, _NEVER):
+            yield Evidence(0.15, "it does not accept Brotli over HTTPS")

@@ -1,0 +1,62 @@
+"""Forward-confirmed reverse DNS, through the system's resolver."""
+
+import socket
+import time
+from functools import partial
+from typing import NamedTuple
+
+from stylo_proxy.detect.address import Address, parse_address
+from stylo_proxy.detect.recent import Recent
+from stylo_proxy.detect.settings import Client
+from stylo_proxy.detect.verify.background import Background
+from stylo_proxy.detect.verify.proof import Proof
+
+MAX_ADDRESSES = 20_000
+MAX_LOOKUPS = 8
+KEEP_SECONDS = 3600
+RETRY_SECONDS = 60
+_NO_SUCH_RECORD = (1, 4)  # h_errno's HOST_NOT_FOUND and NO_DATA
+
+
+class _Answer(NamedTuple):
+    proof: Proof
+    expires: float
+
+
+class ReverseDns:
+    def __init__(self) -> None:
+        self.background = Background(MAX_LOOKUPS)
+        self._answers: Recent[str, _Answer] = Recent(MAX_ADDRESSES)
+
+    def check(self, client: Client, address: Address) -> Proof | None:
+        if not client.reverse_dns:
+            return None
+        key = f"{address} {client.name}"
+        answer = self._answers.get(key)
+        if answer is None or answer.expires < time.monotonic():
+            self.background.start(key, partial(self._look_up, key, client, address))
+        return answer.proof if answer else Proof(None, "reverse DNS has not answered yet", pending=True)
+
+    def _look_up(self, key: str, client: Client, address: Address) -> None:
+        proof = _confirm(client, address)
+        self._answers.put(
+            key, _Answer(proof, time.monotonic() + (RETRY_SECONDS if proof.holds is None else KEEP_SECONDS))
+        )
+
+
+def _confirm(client: Client, address: Address) -> Proof:
+    try:
+        name = socket.gethostbyaddr(str(address))[0].lower().rstrip(".")
+        # Whoever holds an address chooses its name, so only names in the vendor's domain are looked up, and prove it.
+        if not name.endswith(client.reverse_dns):
+            return Proof(False, f"its address resolves outside the domains of {client.name}")
+        forward = {parse_address(str(entry[4][0])) for entry in socket.getaddrinfo(name, None)}
+    except OSError as error:
+        absent = error.errno in (_NO_SUCH_RECORD if isinstance(error, socket.herror) else (socket.EAI_NONAME,))
+        # Some vendors publish names for their IPv4 addresses only.
+        if absent and address.version == 4:
+            return Proof(False, "its address has no confirmed name in DNS")
+        return Proof(None, "DNS gave no answer for its address")
+    if address in forward:
+        return Proof(True, f"its address resolves to {name} and back")
+    return Proof(False, "the name of its address resolves to another address")

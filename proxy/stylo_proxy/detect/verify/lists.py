@@ -1,0 +1,120 @@
+"""Vendors' published address lists: fetched in the background, with the last good copy kept in the state folder."""
+
+import hashlib
+import html
+import json
+import logging
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from ipaddress import ip_network
+from pathlib import Path
+
+from stylo_extract.config_file import ConfigError, suggest
+from stylo_extract.names import fold
+from stylo_proxy.detect.address import Address
+from stylo_proxy.detect.settings import Client
+from stylo_proxy.detect.verify.background import FetchError, fetch
+from stylo_proxy.detect.verify.proof import Proof
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 4 << 20
+REFRESH_SECONDS = 3 * 3600
+STALE_SECONDS = 24 * 3600
+
+# Amazon's JSON stands inside an HTML page, so prefixes are picked out of the text rather than parsed from a document.
+_TAG = re.compile(r"<[^<>]*>")
+_PREFIX = re.compile(r'"(?:ipv[46]|ip)_?[pP]refix"\s*:\s*"([0-9a-fA-F:./]+)"')
+
+
+class AddressList:
+    def __init__(self, prefixes: Sequence[str], fetched: float) -> None:
+        self.prefixes, self.fetched = prefixes, fetched
+        self._blocks: dict[tuple[int, int], set[int]] = {}
+        for prefix in prefixes:
+            network = ip_network(prefix, strict=False)
+            spare = network.max_prefixlen - network.prefixlen
+            self._blocks.setdefault((network.version, spare), set()).add(int(network.network_address) >> spare)
+
+    def __contains__(self, address: Address) -> bool:
+        version, number = address.version, int(address)
+        return any(family == version and number >> spare in starts for (family, spare), starts in self._blocks.items())
+
+    @property
+    def age(self) -> float:
+        return time.time() - self.fetched
+
+
+def chosen_urls(clients: Sequence[Client], choice: bool | Sequence[str]) -> list[str]:
+    """The lists of all clients, of none, or of those named."""
+    listed = {fold(client.name): client for client in clients if client.address_lists}
+    names = (list(listed) if choice else []) if isinstance(choice, bool) else choice
+    for name in names:
+        if fold(name) not in listed:
+            known = [client.name for client in listed.values()]
+            raise ConfigError(f"no client called {name!r} has an address list; {suggest(name, known)}")
+    return list(dict.fromkeys(url for name in names for url in listed[fold(name)].address_lists))
+
+
+class AddressLists:
+    def __init__(self, urls: Iterable[str], state: Path | None) -> None:
+        self._folder = state / "address-lists" if state else None
+        self._lists: dict[str, AddressList | None] = dict.fromkeys(urls)
+
+    def check(self, client: Client, address: Address) -> Proof | None:
+        if not any(url in self._lists for url in client.address_lists):
+            return None
+        lists = [self._lists.get(url) for url in client.address_lists]
+        fresh = [known for known in lists if known and known.age < STALE_SECONDS]
+        if any(address in known for known in fresh):
+            return Proof(True, f"its address is in the published list of {client.name}")
+        if len(fresh) < len(lists):
+            return Proof(None, f"the address list of {client.name} is missing or stale")
+        return Proof(False, f"its address is not in the published list of {client.name}")
+
+    def refresh(self) -> None:
+        """Takes up what other processes have stored, then fetches whatever is still due. Blocks."""
+        for url in self._lists:
+            stored, known = self.stored(url), self._lists[url]
+            if stored and (not known or stored.fetched > known.fetched):
+                self._lists[url] = stored
+        for url, known in self._lists.items():
+            if not known or known.age > REFRESH_SECONDS:
+                try:
+                    self.update(url)
+                except (FetchError, OSError) as error:
+                    log.warning("address list %s was not updated: %s", url, error)
+
+    def update(self, url: str) -> AddressList:
+        """Raises FetchError or OSError, and then the stored copy stays as it was."""
+        text = html.unescape(_TAG.sub("", fetch(url, MAX_BYTES, redirects=True).decode("latin-1")))
+        try:
+            fetched = AddressList(_PREFIX.findall(text), time.time())
+        except ValueError as error:
+            raise FetchError(str(error)) from None
+        if not fetched.prefixes:
+            raise FetchError("it lists no addresses")
+        self._lists[url] = fetched
+        if path := self._path(url):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Made in a folder of its own and moved, so that readers see a whole file with the usual permissions.
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                draft = Path(scratch, path.name)
+                record = {"version": 1, "url": url, "fetched": fetched.fetched, "prefixes": fetched.prefixes}
+                draft.write_text(json.dumps(record))
+                draft.replace(path)
+        return fetched
+
+    def stored(self, url: str) -> AddressList | None:
+        if not (path := self._path(url)):
+            return None
+        try:
+            record = json.loads(path.read_bytes())
+            return AddressList(record["prefixes"], float(record["fetched"]))
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def _path(self, url: str) -> Path | None:
+        return self._folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.json" if self._folder else None

@@ -1,0 +1,90 @@
+"""Runs the checks that the operator switched on, and turns their answers into a verdict."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from ipaddress import ip_network
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stylo_extract.config_file import ConfigError
+from stylo_proxy.detect.address import parse_address
+from stylo_proxy.detect.settings import Client, Verify
+from stylo_proxy.detect.verdict import PROVEN, ClientType, Verdict
+from stylo_proxy.detect.verify.background import Background
+from stylo_proxy.detect.verify.dns import ReverseDns
+from stylo_proxy.detect.verify.lists import AddressLists, chosen_urls
+from stylo_proxy.detect.verify.proof import Incoming, Proof
+
+if TYPE_CHECKING:
+    from stylo_proxy.detect.verify.signatures import Signatures
+
+REVIEW_SECONDS = 300
+IMPOSTOR = 0.95
+# Not `is_private`, which also covers the ranges that documentation and tests use as public addresses.
+_LOCAL = [
+    ip_network(block)
+    for block in "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 "
+    "::/127 fc00::/7 fe80::/10".split()
+]
+
+
+class Verifier:
+    def __init__(self, settings: Verify, clients: Sequence[Client], state: Path | None) -> None:
+        urls = chosen_urls(clients, settings.address_lists)
+        self._lists = AddressLists(urls, state)
+        self._dns = ReverseDns() if settings.reverse_dns else None
+        self._signatures = _signatures(settings.key_directories) if settings.key_directories else None
+        self._background = Background(1)
+        self._next_review = 0.0
+        self.is_on = bool(urls or self._dns or self._signatures)
+
+    def keep_fresh(self) -> None:
+        """Called on every request, so that lists and keys are at hand before a rare bot comes."""
+        if self.is_on and time.monotonic() > self._next_review:
+            self._next_review = time.monotonic() + REVIEW_SECONDS
+            self._background.start("address lists", self._lists.refresh)
+            if self._signatures:
+                self._signatures.keep_fresh()
+
+    def wait(self) -> None:
+        """Blocks until the look-ups under way have ended. Never for a request."""
+        self._background.wait()
+        for method in (self._dns, self._signatures):
+            if method:
+                method.background.wait()
+
+    def judge(self, claim: Verdict, client: Client, request: Incoming) -> Verdict:
+        """One proof is enough. One disproof makes an impostor, unless another answer is still on its way."""
+        proofs: list[Proof] = []
+        for proof in filter(None, self._proofs(client, request)):
+            if proof.holds:
+                return replace(claim, confidence=PROVEN, verified=True, reasons=(*claim.reasons, proof.reason))
+            proofs.append(proof)
+        reasons = (*claim.reasons, *(proof.reason for proof in proofs))
+        if any(proof.holds is False for proof in proofs) and not any(proof.pending for proof in proofs):
+            return Verdict(ClientType.DISGUISED, claim.name, IMPOSTOR, reasons, False, plain_text=claim.plain_text)
+        return replace(claim, reasons=reasons) if proofs else claim
+
+    def _proofs(self, client: Client, request: Incoming) -> Iterator[Proof | None]:
+        if self._signatures:
+            yield self._signatures.check(client, request)
+        if not (client.address_lists or client.reverse_dns):
+            return
+        address = parse_address(request.client_ip or "")
+        if address is None or any(address in block for block in _LOCAL):
+            yield Proof(None, "its address is private or a proxy's, so it proves nothing")
+            return
+        yield self._lists.check(client, address)
+        if self._dns:
+            yield self._dns.check(client, address)
+
+
+def _signatures(origins: Sequence[str]) -> "Signatures":
+    try:
+        from stylo_proxy.detect.verify.signatures import Signatures
+    except ImportError:
+        raise ConfigError(
+            "detection.verify.key_directories needs the signatures extra; run: pip install '.[signatures]'"
+        ) from None
+    return Signatures(origins)
