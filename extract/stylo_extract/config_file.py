@@ -24,7 +24,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"did you mean {names[close[0]]!r}?" if close else f"use one of {', '.join(names.values())}"
 
 
-class _KeyFault(ValueError):
+class KeyFault(ValueError):
+    """Raised while validating a whole mapping, to point at the line of one key."""
+
     def __init__(self, key: object, message: str) -> None:
         super().__init__(message)
         self.key = str(key)
@@ -43,7 +45,7 @@ class Section(BaseModel):
         known = {fold(field.alias or name): field.alias or name for name, field in cls.model_fields.items()}
         for key in data:
             if fold(str(key)) not in known:
-                raise _KeyFault(key, f"unknown key {key!r}; {suggest(str(key), known.values())}")
+                raise KeyFault(key, f"unknown key {key!r}; {suggest(str(key), known.values())}")
         return {known[fold(str(key))]: value for key, value in data.items()}
 
 
@@ -55,12 +57,21 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def load(path: Path, model: type[Model]) -> Model:
+    return parse(read(path), str(path), model)
+
+
+def read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            source = file.read(MAX_FILE_BYTES + 1)
+            return file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}; check the path and its permissions") from None
-    return parse(source, str(path), model)
+
+
+def entry_lines(source: bytes, key: str, count: int) -> list[int]:
+    """The line of each entry in a top-level list, in a file that `parse` has accepted."""
+    root = yaml.compose(source, _Loader)
+    return [_line_of(root, (key, index)) for index in range(count)]
 
 
 def parse(source: bytes | str, name: str, model: type[Model]) -> Model:
@@ -68,6 +79,8 @@ def parse(source: bytes | str, name: str, model: type[Model]) -> Model:
         raise ConfigError(f"{name}: the file is larger than 1 MiB; shorten it")
     try:
         root = yaml.compose(source, _Loader)
+        if root and _expands_too_far(root):
+            raise ConfigError(f"{name}:1: its aliases repeat too much; write the entries out")
         data = yaml.load(source, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -75,6 +88,8 @@ def parse(source: bytes | str, name: str, model: type[Model]) -> Model:
     except yaml.reader.ReaderError as error:
         line = len(source[: error.position + 1].splitlines())
         raise ConfigError(f"{name}:{line}: {error.reason}; save the file as UTF-8 text") from None
+    except ValueError as error:  # PyYAML's own, for a number that Python will not read
+        raise ConfigError(f"{name}:1: {error}; put quotes round the value") from None
     except RecursionError:
         raise ConfigError(f"{name}:1: the YAML is nested too deeply; flatten it") from None
     try:
@@ -82,7 +97,7 @@ def parse(source: bytes | str, name: str, model: type[Model]) -> Model:
     except ValidationError as error:
         fault = error.errors()[0]
         cause = fault.get("ctx", {}).get("error")
-        where = (*fault["loc"], cause.key) if isinstance(cause, _KeyFault) else fault["loc"]
+        where = (*fault["loc"], cause.key) if isinstance(cause, KeyFault) else fault["loc"]
         raise ConfigError(f"{name}:{_line_of(root, where)}: {_describe(fault)}") from None
 
 
@@ -93,14 +108,25 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
-                if key.value.lower() in seen:
+                if fold(key.value) in seen:
                     raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
-                seen.add(key.value.lower())
+                seen.add(fold(key.value))
         return super().construct_mapping(node, deep)
 
 
 # Dates stay text: no key takes one, and PyYAML raises a bare ValueError for 2026-13-01.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def _expands_too_far(root: yaml.Node) -> bool:
+    """A few lines of aliases can stand for billions of values, or for themselves."""
+    pending, seen = [root], 1
+    while pending and seen <= MAX_FILE_BYTES:
+        node = pending.pop()
+        if isinstance(node, yaml.CollectionNode):
+            seen += len(node.value)
+            pending += [value for _, value in node.value] if isinstance(node, yaml.MappingNode) else node.value
+    return bool(pending)
 
 
 def _syntax_fix(error: yaml.MarkedYAMLError) -> str:

@@ -62,7 +62,7 @@ class TrustedProxies:
         return Visitor(address or peer, scheme, hop.host if _HOST.fullmatch(hop.host) else host, address, trusted=True)
 
     def _first_untrusted_hop(self, headers: Headers) -> _Hop:
-        """Proxies append, so only entries read from the right, up to the first stranger, are beyond a client's reach."""
+        """Proxies append, so a client can forge only what stands left of the nearest untrusted address."""
         # A proxy writes one family of headers and passes the other on as the client sent it. Never mix the two.
         source = self._header or (
             b"forwarded" if b"forwarded" in headers and b"x-forwarded-for" not in headers else b"x-forwarded-for"

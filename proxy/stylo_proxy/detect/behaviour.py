@@ -20,9 +20,8 @@ QUICK_SECONDS = 1.5
 MANY_QUICK = 8
 _PAGE_BITS = 256
 
-_ASSETS = frozenset(
-    "css js mjs map json wasm webmanifest png jpg jpeg gif webp avif svg ico woff woff2 ttf otf eot "
-    "mp3 mp4 m4a m3u8 ts ogg webm vtt".split()
+_ASSET = re.compile(
+    r"css|m?js|map|json|wasm|webmanifest|png|jpe?g|gif|web[pm]|avif|svg|ico|woff2?|[to]tf|eot|mp[34]|m4a|m3u8|ts|ogg|vtt"
 )
 _CRAWLER_FILE = re.compile(r"/robots\.txt$|sitemap[\w-]{0,60}\.xml(?:\.gz)?$", re.IGNORECASE)
 _PAGE_DESTINATIONS = (None, b"document", b"empty", b"iframe", b"frame")
@@ -37,7 +36,7 @@ class Resource(Enum):
 def resource_of(target: str, headers: Headers) -> Resource:
     path = target.partition("?")[0]
     extension = path[-12:].rpartition(".")[2].lower()
-    if extension in _ASSETS or _asks_as_a_renderer(headers):
+    if _ASSET.fullmatch(extension) or _asks_as_a_renderer(headers):
         return Resource.ASSET
     return Resource.CRAWLER_FILE if extension in ("txt", "xml", "gz") and _CRAWLER_FILE.search(path) else Resource.PAGE
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import user_agents
 
 from stylo_proxy.detect.headers import Headers
-from stylo_proxy.detect.verdict import Evidence
+from stylo_proxy.detect.verdict import Evidence, as_name
 
 NAMING_SHARE = 0.05  # of the process's time
 
@@ -71,7 +71,7 @@ class _Families:
             return None
         family = user_agents.parse(user_agent).browser.family
         self._paid_until = max(self._paid_until, start) + (time.monotonic() - start) / NAMING_SHARE
-        return None if family == "Other" else str(family)[:60]
+        return None if family == "Other" else as_name(family)
 
 
 _family = _Families()
@@ -152,7 +152,9 @@ def _missing_basics(browser: Browser, headers: Headers, page: bool) -> Iterator[
 def _missing_if_filtered(browser: Browser, headers: Headers, https: bool) -> Iterator[Evidence]:
     """Headers that corporate proxies and virus scanners remove. Browsers send most of them over HTTPS only."""
     encodings = headers.get(b"accept-encoding", b"")
-    if b"gzip" not in encodings and b"range" not in headers:
+    if b"range" in headers:  # media players ask for their ranges uncompressed
+        return
+    if b"gzip" not in encodings:
         yield Evidence(0.3, "it accepts no compression")
     if not https:
         return
@@ -160,6 +162,5 @@ def _missing_if_filtered(browser: Browser, headers: Headers, https: bool) -> Ite
         yield Evidence(
             0.4, f"{browser.engine} {browser.version[0]} sends Sec-Fetch headers over HTTPS, and it does not"
         )
-    elif b"gzip" in encodings and b"br" not in encodings and not browser.embedded:
-        if browser.version >= _BROTLI_SINCE.get(browser.engine, _NEVER):
-            yield Evidence(0.15, "it does not accept Brotli over HTTPS")
+    if b"br" not in encodings and not browser.embedded and browser.version >= _BROTLI_SINCE.get(browser.engine, _NEVER):
+        yield Evidence(0.15, "it does not accept Brotli over HTTPS")

@@ -9,7 +9,8 @@ from stylo_proxy.detect.headers import RawHeaders, header_map
 from stylo_proxy.detect.identity import Directory
 from stylo_proxy.detect.settings import DetectionSettings
 from stylo_proxy.detect.verdict import Verdict, combine
-from stylo_proxy.detect.verify.verifier import Incoming, Verifier
+from stylo_proxy.detect.verify.proof import Incoming
+from stylo_proxy.detect.verify.verifier import Verifier
 
 
 class Detector:
@@ -17,9 +18,9 @@ class Detector:
 
     def __init__(self, settings: DetectionSettings | None = None, state: Path | None = None) -> None:
         settings = settings or DetectionSettings()
-        self._directory = Directory(settings.clients)
+        self.directory = Directory(settings.clients)
         self._behaviour = Behaviour() if settings.behaviour else None
-        self._verifier = Verifier(settings.verify, self._directory.clients, state)
+        self.verifier = Verifier(settings.verify, self.directory.clients, state)
 
     def classify(
         self,
@@ -37,13 +38,13 @@ class Detector:
         was sent, query included. Leave out `client_ip` when it may be a proxy's address.
         """
         fields = header_map(headers)
-        self._verifier.keep_fresh()
-        claim = self._directory.identify(fields)
+        self.verifier.keep_fresh()
+        claim = self.directory.identify(fields)
         if not isinstance(claim, Browser):
-            if claim.client is None or not self._verifier.is_on:
+            if claim.client is None or not self.verifier.is_on:
                 return claim.verdict
             incoming = Incoming(fields, method, scheme, host, path, client_ip)
-            return self._verifier.judge(claim.verdict, claim.client, incoming)
+            return self.verifier.judge(claim.verdict, claim.client, incoming)
         resource = resource_of(path, fields) if method in ("GET", "HEAD") else Resource.ASSET
         from_headers = header_evidence(claim, fields, scheme == "https", resource is not Resource.ASSET)
         if not (self._behaviour and client_ip):

@@ -12,7 +12,7 @@ from stylo_proxy.detect.browser import Browser, claimed_browser, is_whole_naviga
 from stylo_proxy.detect.crawlers import Crawler, find_crawlers
 from stylo_proxy.detect.headers import Headers, asks_for_markdown
 from stylo_proxy.detect.settings import Client, ClientTable
-from stylo_proxy.detect.verdict import NAMED, SUSPECT, UNPROVEN, ClientType, Verdict
+from stylo_proxy.detect.verdict import NAMED, SUSPECT, UNPROVEN, ClientType, Verdict, as_name
 
 MAX_USER_AGENT = 512
 GUESSED = 0.7
@@ -130,7 +130,7 @@ def _from_package(user_agent: str, wary: bool = False) -> Named | None:
     if not matches:
         return None
     crawler, match = min(matches, key=lambda found: _rank(*found))
-    name = match[0].strip(" /;()")[:60]
+    name = as_name(match[0].strip(" /;()"))
     verdict = Verdict(crawler.type, name, NAMED, (f"its User-Agent names {name}",), declared=True)
     return Named(verdict, anonymous=crawler.is_library or name == "HeadlessChrome")
 

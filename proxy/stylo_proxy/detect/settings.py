@@ -78,7 +78,7 @@ class Verify(Section):
 class DetectionSettings(Section):
     """How Stylo tells clients apart."""
 
-    client_ip_header: str | None = Field(None, pattern=r"^[A-Za-z0-9-]+$")
+    client_ip_header: str | None = Field(default=None, pattern=r"^[A-Za-z0-9-]+$")
     """The header in which trusted proxies give the client's address. By default X-Forwarded-For, else Forwarded."""
     behaviour: bool = True
     """Weigh each client's recent requests too."""

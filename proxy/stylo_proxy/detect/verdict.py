@@ -41,6 +41,11 @@ class Verdict:
     plain_text: bool = False  # the client rejects text/markdown
 
 
+def as_name(text: str) -> str:
+    """Text from a request, made short and printable."""
+    return "".join(letter if " " <= letter <= "~" else "?" for letter in text[:60])
+
+
 class Evidence(NamedTuple):
     """One sign that a client is not the browser it claims to be. A negative weight is a sign that it is."""
 

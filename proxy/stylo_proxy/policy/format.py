@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from stylo_extract.config_file import OneOrMany, Section, suggest
+from stylo_extract.config_file import KeyFault, OneOrMany, Section, suggest
 from stylo_extract.names import LooseEnum, fold
 from stylo_extract.roles import Profile
 from stylo_proxy.detect.verdict import AI_TYPES, ClientType
@@ -126,7 +126,7 @@ class Cache(Section):
 
     mode: CacheMode = CacheMode.PRIVATE
     """private: no shared cache. respect: the origin's policy. override: max_age seconds."""
-    max_age: int | None = Field(None, ge=0)
+    max_age: int | None = Field(default=None, ge=0)
     """Seconds that the Markdown stays fresh in override mode."""
     vary_by_bot_type: bool = False
     """Share Markdown that User-Agent chose too, and send Vary: User-Agent."""
@@ -179,7 +179,7 @@ class Rule(Section):
     no_transform: NoTransform = NoTransform.RESPECT
     """ignore converts even a page sent with Cache-Control: no-transform."""
 
-    status: int = Field(403, ge=400, le=599)
+    status: int = Field(default=403, ge=400, le=599)
     """The status of a block."""
     message: str = ""
     """The plain-text body of a block or a 429."""
@@ -193,10 +193,10 @@ class Rule(Section):
         for key in sorted(self.model_fields_set):
             if self.action not in _ACTIONS_OF_KEY.get(key, Action):
                 actions = " or ".join(_ACTIONS_OF_KEY[key])
-                raise ValueError(f"{key} does nothing with action {self.action}; remove it, or use {actions}")
+                raise KeyFault(key, f"{key} does nothing with action {self.action}; remove it, or use {actions}")
             # Left empty, a condition would quietly widen the rule to everyone.
             if key in CONDITIONS and getattr(self, key) in (None, ()):
-                raise ValueError(f"{key} is empty; give it a value, or remove it to match any")
+                raise KeyFault(key, f"{key} is empty; give it a value, or remove it to match any")
         if self.action is Action.THROTTLE and not self.limit:
             raise ValueError("a throttle needs a limit; add one, such as `limit: 60/minute`")
         return self
@@ -204,7 +204,7 @@ class Rule(Section):
 
 CONDITIONS = ("host", "path", "accept", "types", "names", "confidence", "verified")
 _MARKDOWN_KEYS = ("profile", "images", "links", "paywalled", "media_type", "cache", "vary_by_bot_type", "no_transform")
-_ACTIONS_OF_KEY = dict.fromkeys(_MARKDOWN_KEYS, [Action.MARKDOWN]) | {
+_ACTIONS_OF_KEY = {key: [Action.MARKDOWN] for key in _MARKDOWN_KEYS} | {
     "status": [Action.BLOCK],
     "message": [Action.BLOCK, Action.THROTTLE],
     "limit": [Action.THROTTLE],

@@ -83,7 +83,11 @@ def load_policy(path: Path | None = None) -> Policy:
     """The rules in a file, or the built-in ones. Raises ConfigError."""
     if path:
         return Policy(config_file.load(path, PolicyFile))
-    return parse_policy(files(__package__).joinpath("default.yaml").read_bytes(), "built-in rules")
+    return parse_policy(built_in_rules(), "built-in rules")
+
+
+def built_in_rules() -> bytes:
+    return files(__package__).joinpath("default.yaml").read_bytes()
 
 
 def parse_policy(source: bytes | str, name: str = "policies.yaml") -> Policy:

@@ -46,11 +46,19 @@ class LocalThrottles:
         window.count += 1
         return window
 
+    def apply(self, decision: Decision, now: float) -> Decision:
+        for quota in decision.quotas:
+            if decision.action is not Action.THROTTLE:
+                decision = _enforce(decision, quota, self.count(quota, now), now)
+        return decision
 
-def over_limit(decision: Decision, quota: Quota, seconds_left: float) -> Decision:
+
+def _enforce(decision: Decision, quota: Quota, window: _Window, now: float) -> Decision:
+    if window.count <= quota.rate.requests:
+        return decision
     if quota.dry_run:
         return decision._replace(dry_run=(Trial(quota.rule, Action.THROTTLE), *decision.dry_run))
-    reason, wait = f"more than {quota.rate}", max(1, math.ceil(seconds_left))
+    reason, wait = f"more than {quota.rate}", max(1, math.ceil(window.ends - now))
     return Decision(
         Action.THROTTLE, quota.rule, reason, decision.dry_run, status=429, message=quota.message, retry_after=wait
     )
@@ -71,10 +79,9 @@ class Throttles:
             window = self._local.count(quota, time.monotonic())
             if window.count <= quota.rate.requests:
                 await self._catch_up(window, quota)
-            if window.count > quota.rate.requests:
-                decision = over_limit(decision, quota, window.ends - time.monotonic())
-                if decision.action is Action.THROTTLE:
-                    break
+            decision = _enforce(decision, quota, window, time.monotonic())
+            if decision.action is Action.THROTTLE:
+                break
         return decision
 
     async def _catch_up(self, window: _Window, quota: Quota) -> None:

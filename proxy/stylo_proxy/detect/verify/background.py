@@ -11,7 +11,7 @@ FETCH_SECONDS = 20
 
 
 class Background:
-    """Runs jobs in daemon threads. A job that is already running, or has no room, is dropped: a later request asks again."""
+    """Runs jobs in daemon threads. A job that is running already, or finds no room, is dropped until asked again."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit

@@ -46,6 +46,9 @@ class AddressList:
     def age(self) -> float:
         return time.time() - self.fetched
 
+    def __str__(self) -> str:
+        return f"{len(self.prefixes):,} prefixes, {self.age / 3600:.0f} h old{' (stale)' * (self.age >= STALE_SECONDS)}"
+
 
 def chosen_urls(clients: Sequence[Client], choice: bool | Sequence[str]) -> list[str]:
     """The lists of all clients, of none, or of those named."""

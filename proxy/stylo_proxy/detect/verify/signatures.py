@@ -94,7 +94,7 @@ class Signatures:
 
 
 def _signatures_by(origin: str, request: Incoming) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The label and parameters of each Web Bot Auth signature that covers both this site and the claim to be `origin`."""
+    """The label and parameters of each Web Bot Auth signature that covers this site and the claim to be `origin`."""
     agent = request.headers[b"signature-agent"]
     inputs = request.headers[b"signature-input"]
     if max(len(agent), len(inputs), len(request.headers[b"signature"])) > MAX_HEADER_BYTES:

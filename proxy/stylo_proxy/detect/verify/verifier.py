@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from stylo_proxy.detect.settings import Client, Verify
 from stylo_proxy.detect.verdict import PROVEN, ClientType, Verdict
 from stylo_proxy.detect.verify.background import Background
 from stylo_proxy.detect.verify.dns import ReverseDns
-from stylo_proxy.detect.verify.lists import AddressLists, chosen_urls
+from stylo_proxy.detect.verify.lists import AddressList, AddressLists, chosen_urls
 from stylo_proxy.detect.verify.proof import Incoming, Proof
 
 if TYPE_CHECKING:
@@ -22,11 +21,9 @@ if TYPE_CHECKING:
 REVIEW_SECONDS = 300
 IMPOSTOR = 0.95
 # Not `is_private`, which also covers the ranges that documentation and tests use as public addresses.
-_LOCAL = [
-    ip_network(block)
-    for block in "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 "
-    "::/127 fc00::/7 fe80::/10".split()
-]
+_PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+_THIS_LINK = ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "::/127", "fe80::/10")
+_LOCAL = AddressList(_PRIVATE + _THIS_LINK, fetched=0)
 
 
 class Verifier:
@@ -72,7 +69,7 @@ class Verifier:
         if not (client.address_lists or client.reverse_dns):
             return
         address = parse_address(request.client_ip or "")
-        if address is None or any(address in block for block in _LOCAL):
+        if address is None or address in _LOCAL:
             yield Proof(None, "its address is private or a proxy's, so it proves nothing")
             return
         yield self._lists.check(client, address)

@@ -1,0 +1,60 @@
+"""`stylo bots`: the clients known by name, and the address lists that verify them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stylo_proxy.cli.policy import Config
+from stylo_proxy.cli.tables import print_table
+
+app = typer.Typer(help="List the known clients, and fetch the address lists that verify them.", no_args_is_help=True)
+
+State = Annotated[Path | None, typer.Option(help="The state folder, where the lists are kept.")]
+
+
+@app.command("list")
+def list_clients(state: State = None, config: Config = None) -> None:
+    """Show the clients in Stylo's own table and yours, and how each can be verified."""
+    from stylo_proxy.detect.identity import Directory
+    from stylo_proxy.detect.verify.lists import AddressLists
+    from stylo_proxy.settings import load_settings
+
+    settings = load_settings(config, state=state)
+    lists = AddressLists((), settings.state)
+    rows = [("Name", "Type", "Address list", "Reverse DNS", "Key directory")]
+    for client in sorted(Directory(settings.detection.clients).clients, key=lambda c: (c.type, c.name.lower())):
+        copies = " + ".join(str(lists.stored(url) or "not fetched") for url in client.address_lists)
+        rows.append((client.name, client.type, copies, " ".join(client.reverse_dns), client.key_directory or ""))
+    print_table(rows)
+
+
+@app.command()
+def update(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Clients. By default those in detection.verify.address_lists, or all.")
+    ] = None,
+    state: State = None,
+    config: Config = None,
+) -> None:
+    """Fetch vendors' address lists now. A list that fails keeps its last good copy."""
+    from stylo_proxy.detect.identity import Directory
+    from stylo_proxy.detect.verify.background import FetchError
+    from stylo_proxy.detect.verify.lists import AddressLists, chosen_urls
+    from stylo_proxy.settings import load_settings
+
+    settings = load_settings(config, state=state)
+    in_use = settings.detection.verify.address_lists
+    urls = chosen_urls(Directory(settings.detection.clients).clients, names or in_use or True)
+    lists, failed = AddressLists(urls, settings.state), False
+    for url in urls:
+        try:
+            print(f"{url}: {len(lists.update(url).prefixes):,} prefixes")
+        except (FetchError, OSError) as error:
+            kept = lists.stored(url)
+            print(f"{url}: {error}; {f'keeping {kept}' if kept else 'there is no earlier copy'}", file=sys.stderr)
+            failed = True
+    if not in_use:
+        print("The gateway uses these lists once you set detection.verify.address_lists: true")
+    raise typer.Exit(int(failed))

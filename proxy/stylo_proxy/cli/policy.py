@@ -1,0 +1,164 @@
+"""`stylo policy`: try the rules before enforcing them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+from stylo_proxy.cli.tables import print_table
+
+if TYPE_CHECKING:
+    from stylo_proxy.policy.replay import Replay
+    from stylo_proxy.policy.rules import Policy
+
+app = typer.Typer(help="Check the rules, explain a request, replay an access log.", no_args_is_help=True)
+
+Policies = Annotated[Path | None, typer.Option(help="The rules. By default ./policies.yaml, or the built-in ones.")]
+Config = Annotated[Path | None, typer.Option(help="The settings file.")]
+
+
+@app.command()
+def check(
+    file: Annotated[Path | None, typer.Argument(help="The same as --policies.")] = None,
+    policies: Policies = None,
+    config: Config = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
+) -> None:
+    """Validate the rules, and warn of those that are shadowed or would send people Markdown."""
+    from stylo_extract import config_file
+    from stylo_proxy.policy.lint import lint
+    from stylo_proxy.policy.rules import built_in_rules, parse_policy
+    from stylo_proxy.settings import load_settings
+
+    settings = load_settings(config, policies=file or policies)
+    source = config_file.read(settings.policies) if settings.policies else built_in_rules()
+    name = str(settings.policies or "built-in rules")
+    policy = parse_policy(source, name)
+    lines = config_file.entry_lines(source, "rules", len(policy.matchers))
+    findings = list(lint(policy, settings.detection))
+    for position, message in findings:
+        print(f"{name}:{lines[position]}: warning: {message}")
+    mode = "; in dry run, so every request passes" if policy.dry_run else ""
+    print(f"{name}: {_counted(len(lines), 'rule')}, {_counted(len(findings), 'warning')}{mode}")
+    raise typer.Exit(1 if strict and findings else 0)
+
+
+@app.command()
+def explain(
+    url: Annotated[str, typer.Argument(help="A URL or a path. Nothing is fetched from it.")] = "/",
+    client: Annotated[
+        str | None, typer.Option("--client", "-c", help="chrome, firefox, safari, or a bot's name such as GPTBot.")
+    ] = None,
+    user_agent: Annotated[str | None, typer.Option("--user-agent", "-A", help="The User-Agent header.")] = None,
+    header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'. Repeatable.")] = None,
+    ip: Annotated[str | None, typer.Option(help="The client's address, for verification if that is on.")] = None,
+    method: str = "GET",
+    policies: Policies = None,
+    config: Config = None,
+) -> None:
+    """Show the verdict on one request, its reasons, and why each rule did or did not match."""
+    from stylo_proxy.detect.address import Visitor, parse_address
+    from stylo_proxy.detect.detector import Detector
+    from stylo_proxy.policy.decide import decide
+    from stylo_proxy.policy.explain import headers_of, outcome, trace, verification
+    from stylo_proxy.policy.request import Request
+    from stylo_proxy.policy.rules import load_policy
+    from stylo_proxy.settings import load_settings
+
+    if ip and not parse_address(ip):
+        raise typer.BadParameter(f"{ip!r} is not an IP address", param_hint="--ip")
+    scheme, host, target = _split(url)
+    settings = load_settings(config, policies=policies)
+    policy, detector = load_policy(settings.policies), Detector(settings.detection, settings.state)
+    fields = {"host": host}
+    if client or not (user_agent or header):
+        fields |= headers_of(client or "chrome", detector.directory)
+    fields |= ({"user-agent": user_agent, "accept": "*/*"} if user_agent else {}) | dict(map(_field, header or ()))
+    headers = [(name.encode(), value.encode(errors="surrogateescape")) for name, value in fields.items()]
+    for _ in range(2):  # the first pass starts any look-ups, and the second has their answers
+        verdict = detector.classify(headers, scheme=scheme, client_ip=ip, path=target, method=method.upper())
+        detector.verifier.wait()
+    visitor = Visitor(ip or "", scheme, fields["host"], ip)
+    request = Request.of(method.upper(), target.encode(errors="surrogateescape"), headers, visitor)
+
+    print(
+        f"Client: {verdict.name}, {verdict.type}, confidence {verdict.confidence:.2f}, {verification(verdict.verified)}"
+    )
+    print(*(f"  {reason}" for reason in verdict.reasons), sep="\n")
+    print(f"\nRules in {settings.policies or 'the built-in policy'}:")
+    print_table([(f"  {name}", result) for name, result in trace(policy, request, verdict)])
+    print(f"\nGets: {outcome(decide(policy, request, verdict))}")
+
+
+@app.command()
+def replay(
+    logs: Annotated[
+        list[Path], typer.Argument(help="Logs in the combined format, plain or gzip. - is standard input.")
+    ],
+    host: Annotated[str, typer.Option(help="The site's host, for rules that test it.")] = "",
+    trusted_proxy: Annotated[
+        list[str] | None, typer.Option(help="A proxy whose logged X-Forwarded-For to believe. Repeatable.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="How many clients to list.")] = 25,
+    policies: Policies = None,
+    config: Config = None,
+) -> None:
+    """Report who is in an access log, and what the rules would have done with them."""
+    from stylo_extract.config_file import ConfigError
+    from stylo_proxy.policy.access_log import read_log
+    from stylo_proxy.policy.replay import Replay
+    from stylo_proxy.policy.rules import load_policy
+    from stylo_proxy.settings import load_settings
+
+    settings = load_settings(config, policies=policies, trusted_proxies=trusted_proxy or None)
+    policy = load_policy(settings.policies)
+    tally = Replay(policy, settings.detection, settings.trusted_proxies, host)
+    for log in logs:
+        for entry in read_log(log):
+            tally.add(entry)
+    if not tally.requests:
+        raise ConfigError(
+            f"{logs[0]}: no line holds a request with a User-Agent field; the log must be in the combined format:\n"
+            '  203.0.113.9 - - [25/Dec/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 512 "-" "curl/8.5.0"'
+        )
+    _report(tally, policy, top)
+
+
+def _report(tally: "Replay", policy: "Policy", top: int) -> None:
+    from collections import Counter
+
+    from stylo_proxy.policy.format import Action
+
+    skipped = f"; {_counted(tally.unreadable, 'line')} could not be read" if tally.unreadable else ""
+    print(f"{_counted(tally.requests, 'request')}{skipped}\n")
+    ranked = sorted(tally.clients.items(), key=lambda item: -item[1].total())
+    rows = [(name, str(kind), actions) for (kind, name), actions in ranked[:top]]
+    if rest := ranked[top:]:
+        rows.append((f"({len(rest)} more)", "", sum((actions for _, actions in rest), Counter[Action]())))
+    table: list[list[str | int]] = [["Client", "Type", "Requests", "Pass", "Markdown", "Block", "Throttle"]]
+    table += [[name, kind, actions.total(), *(actions[action] for action in Action)] for name, kind, actions in rows]
+    print_table(table)
+    print()
+    rules = [(m.name, m.rule.action, tally.rules[m.name], tally.trials[m.name]) for m in policy.matchers]
+    print_table([("Rule", "Action", "Decided", "In dry run"), *rules, ("(none)", "pass", tally.rules[None], 0)])
+    print("\nThe log lacks:", *(f"- {gap}" for gap in tally.gaps()), sep="\n")
+
+
+def _split(url: str) -> tuple[str, str, str]:
+    try:
+        parts = urlsplit(url if "://" in url else f"https://{url}")
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="URL") from None
+    return parts.scheme, parts.netloc, (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+
+
+def _field(line: str) -> tuple[str, str]:
+    name, colon, value = line.partition(":")
+    if not (colon and name.isascii()):
+        raise typer.BadParameter(f"write {line!r} as 'Name: value'", param_hint="--header")
+    return name.strip().lower(), value.strip()
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,83 @@
+"""Reads access logs in the combined format of nginx and Apache."""
+
+import gzip
+import re
+import sys
+import zlib
+from calendar import timegm
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from io import BufferedReader
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from stylo_extract.config_file import ConfigError
+
+MAX_LINE_BYTES = 1 << 16
+
+_QUOTED = rb'(?:[^"\\]++|\\.)*+'
+_LINE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:(?P<host>[\w.-]++):\d++ )?(?P<peer>\S++) \S++ [^[]++"  # Apache's vhost_combined has the host
+    rb"\[(?P<day>\d\d/\w{3}/\d{4}):(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d) (?P<zone>[+-]\d{4})\] "
+    rb'"(?P<method>[A-Z]++) (?:https?://[^/ "]++)?(?P<target>/(?:[^ "\\]++|\\.)*+)%(quoted)b" \d{3} \S++'
+    rb'(?: "(?P<referer>%(quoted)b)" "(?P<agent>%(quoted)b)"(?: "(?P<forwarded>%(quoted)b)")?)?' % {b"quoted": _QUOTED}
+)
+_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|(.))")
+_MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
+
+
+class Entry(NamedTuple):
+    time: int
+    peer: str
+    host: str
+    method: str
+    target: bytes
+    referer: bytes
+    user_agent: bytes | None  # None in the common format, which has no such field
+    forwarded_for: bytes
+
+
+def read_log(path: Path) -> Iterator[Entry | None]:
+    """One item for each line that is not blank: None where it holds no request. `-` is standard input."""
+    try:
+        with ExitStack() as stack:
+            file = cast(BufferedReader, sys.stdin.buffer) if str(path) == "-" else stack.enter_context(path.open("rb"))
+            stream = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
+            while line := stream.readline(MAX_LINE_BYTES):
+                if line.strip():
+                    yield parse_line(line)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ConfigError(f"{path}: {getattr(error, 'strerror', None) or error}; check the file") from None
+
+
+def parse_line(line: bytes) -> Entry | None:
+    fields = _LINE.match(line)
+    if not fields or (midnight := _midnight(fields["day"], fields["zone"])) is None:
+        return None
+    return Entry(
+        midnight + int(fields["hour"]) * 3600 + int(fields["minute"]) * 60 + int(fields["second"]),
+        fields["peer"].decode("latin-1"),
+        (fields["host"] or b"").decode(),
+        fields["method"].decode(),
+        _unescape(fields["target"]),
+        _unescape(fields["referer"]),
+        None if fields["agent"] is None else _unescape(fields["agent"]),
+        _unescape(fields["forwarded"]),
+    )
+
+
+@lru_cache(maxsize=64)
+def _midnight(day: bytes, zone: bytes) -> int | None:
+    # Not strptime, whose month names follow the locale. A log's are always English.
+    month, misplaced = divmod(_MONTHS.find(day[3:6]), 3)
+    if misplaced or not int(day[7:]):
+        return None
+    offset = int(zone[:3]) * 3600 + int(zone[:1] + zone[3:]) * 60
+    return timegm((int(day[7:]), month + 1, int(day[:2]), 0, 0, 0)) - offset
+
+
+def _unescape(field: bytes | None) -> bytes:
+    if field is None or field == b"-":
+        return b""
+    return _ESCAPE.sub(lambda escape: bytes.fromhex(escape[1].decode()) if escape[1] else escape[2], field)
