@@ -5,7 +5,21 @@ from functools import lru_cache
 
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Reading
-from stylo_extract.page.elements import callouts, code, controls, hidden, images, lists, tables, tabs, text, twins
+from stylo_extract.page.elements import (
+    callouts,
+    code,
+    controls,
+    embeds,
+    footnotes,
+    hidden,
+    images,
+    lists,
+    math,
+    tables,
+    tabs,
+    text,
+    twins,
+)
 from stylo_extract.page.parse import Page
 from stylo_extract.page.reader import Reader, Rulebook, rulebook
 from stylo_extract.page.tree import Element
@@ -14,11 +28,14 @@ from stylo_extract.roles import Role
 # Steps that `Options.skip` can turn off. Their text is then read as ordinary blocks.
 _RULES = {
     "hidden": hidden.RULES + twins.RULES,
+    "math": math.RULES,
+    "footnotes": footnotes.RULES,
     "tabs": tabs.RULES,
     "code": code.RULES,
     "callouts": callouts.RULES,
     "tables": tables.RULES,
     "images": images.RULES,
+    "embeds": embeds.RULES,
     "controls": controls.RULES,
 }
 STEPS = tuple(_RULES)
@@ -36,6 +53,8 @@ def read(
         hidden.plan(reader)
     reader.visit(page.body)
     twins.finish(reader)
+    if "math" not in options.skip:
+        math.finish(reader)
     return Reading(reader.blocks, reader.notes, reader.removals)
 
 

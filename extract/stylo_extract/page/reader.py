@@ -86,6 +86,7 @@ class Reader:
         self.watched: frozenset[str] = frozenset()
         self.watcher: Handler = lambda reader, element: False
         # What the text being read inherits.
+        self.kind: SpanKind = "text"
         self.style = 0
         self.link: Link | None = None
         self.nests: tuple[Nest, ...] = ()
@@ -200,7 +201,7 @@ class Reader:
             elif text[0] != " " and set_apart(self.spans[-1].text, self._last_parent, text, parent):
                 self.space()
             self._last_parent = parent
-            self.spans.append(Span("text", text, self.style, self.link))
+            self.spans.append(Span(self.kind, text, self.style, self.link))
 
     def space(self) -> None:
         if self.spans and self.spans[-1].kind != "break":

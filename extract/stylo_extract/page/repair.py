@@ -7,6 +7,8 @@ rest of the page lands in the menu; it ends a heading at a `<p>`; and it stops r
 import re
 from collections import defaultdict
 
+from stylo_extract.page.tree import names
+
 MAX_DEPTH = 160
 # Wrappers give way first, which leaves room for the paragraphs, links and tables inside them.
 _WRAPPER_DEPTH = 100
@@ -20,40 +22,36 @@ _TOKEN = re.compile(
 _MAY_HIDE = re.compile("hidden|none", re.I)
 
 
-def _tags(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-_HEADINGS = _tags("h1 h2 h3 h4 h5 h6")
-_VOID = _tags("area base basefont br col frame hr img input link meta param")
-_VOID_UNKNOWN_TO_LIBXML2 = _tags("embed keygen source track wbr")
-_FRAME = _tags("html head body")
-_TABLE_PARTS = _tags("table caption colgroup thead tbody tfoot tr td th")
-_BLOCKS = _HEADINGS | _tags(
+_HEADINGS = names("h1 h2 h3 h4 h5 h6")
+_VOID = names("area base basefont br col frame hr img input link meta param")
+_VOID_UNKNOWN_TO_LIBXML2 = names("embed keygen source track wbr")
+_FRAME = names("html head body")
+_TABLE_PARTS = names("table caption colgroup thead tbody tfoot tr td th")
+_BLOCKS = _HEADINGS | names(
     "address article aside blockquote center dd details dialog div dl dt fieldset figcaption figure footer form header"
     " hgroup li main menu nav ol p pre section summary table ul"
 )
-_SEALED = _tags("button noscript object select svg math template")
-_CELLS = _tags("table td th caption template")
-_MEANINGFUL = _HEADINGS | _TABLE_PARTS | _SEALED | _tags("a b code dd dl dt em i li ol p pre strong sub sup ul")
+_SEALED = names("button noscript object select svg math template")
+_CELLS = names("table td th caption template")
+_MEANINGFUL = _HEADINGS | _TABLE_PARTS | _SEALED | names("a b code dd dl dt em i li ol p pre strong sub sup ul")
 # A start tag ends the nearest open element of the first set, unless one of the second set is nearer.
 _IMPLIED_END = {
-    "li": (_tags("li"), _CELLS | _tags("ul ol menu")),
-    "a": (_tags("a"), _CELLS | _BLOCKS),
-    "tr": (_tags("tr"), _tags("table template")),
-    "option": (_tags("option"), _tags("select datalist")),
-    **dict.fromkeys(("dd", "dt"), (_tags("dd dt"), _CELLS | _tags("dl"))),
-    **dict.fromkeys(("td", "th"), (_tags("td th"), _tags("table template"))),
-    **dict.fromkeys(("thead", "tbody", "tfoot"), (_tags("thead tbody tfoot"), _tags("table template"))),
+    "li": (names("li"), _CELLS | names("ul ol menu")),
+    "a": (names("a"), _CELLS | _BLOCKS),
+    "tr": (names("tr"), names("table template")),
+    "option": (names("option"), names("select datalist")),
+    **dict.fromkeys(("dd", "dt"), (names("dd dt"), _CELLS | names("dl"))),
+    **dict.fromkeys(("td", "th"), (names("td th"), names("table template"))),
+    **dict.fromkeys(("thead", "tbody", "tfoot"), (names("thead tbody tfoot"), names("table template"))),
 }
 # libxml2 ends these parents at such a child, where a browser nests it. A span between the two prevents that.
 _ENDED_EARLY = {
-    **dict.fromkeys(_HEADINGS, _tags("p table li form fieldset")),
-    **dict.fromkeys(("b", "i", "u", "s", "small", "big", "tt", "strike"), _tags("p center")),
-    **dict.fromkeys(("pre", "address"), _tags("ul li dl table form")),
-    "a": _tags("table fieldset"),
-    "ul": _tags("pre form address menu"),
-    "ol": _tags("form"),
+    **dict.fromkeys(_HEADINGS, names("p table li form fieldset")),
+    **dict.fromkeys(("b", "i", "u", "s", "small", "big", "tt", "strike"), names("p center")),
+    **dict.fromkeys(("pre", "address"), names("ul li dl table form")),
+    "a": names("table fieldset"),
+    "ul": names("pre form address menu"),
+    "ol": names("form"),
 }
 
 

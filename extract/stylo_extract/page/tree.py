@@ -4,8 +4,15 @@ from lxml import etree
 
 Element = etree._Element
 
-BLOCK_TAGS = frozenset(
-    ["address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hgroup", "hr", "legend", "li", "main", "menu", "nav", "ol", "p", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul"]
+
+def names(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+BLOCK_TAGS = names(
+    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure"
+    " footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre search section summary table"
+    " tbody td tfoot th thead tr ul"
 )
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 

@@ -1,0 +1,202 @@
+"""Footnotes. Each is read at its mark and left out where the page prints it."""
+
+import re
+from functools import cached_property
+from itertools import islice
+
+from stylo_extract.page.blocks import Block, Note, Span, plain_text
+from stylo_extract.page.notes.find import MARK, TITLE, Source, find_notes, mark_of
+from stylo_extract.page.outline import key
+from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, text_of
+
+_SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-)?footnote|footnote-?content|ltx_role_footnote|mfn|modern-footnotes-footnote__note)$"
+_SIDENOTE_MARK = r"^(?:margin-toggle|sidenote-number|footref|ltx_note_mark|ltx_note_type|ltx_tag_note)$"
+_BACK_LINK = r"back-?(?:link|ref)|reversefootnote|footnote-(?:back|return)"
+_BACK_LABEL = re.compile(r"[\W\ufe0e\ufe0f\d]*|[a-z]{1,2}|\W*(?:back|return|jump)\b.{0,30}", re.I)
+_POINTERS = ("data-definition", "data-footnote-id", "aria-describedby")
+# A note that cites a note is read inside it, so a chain of them must end before the stack does.
+_DEEPEST_CHAIN = 3
+
+
+class _Notes:
+    def __init__(self, reader: Reader) -> None:
+        self._page = reader.page
+        self.keys: dict[Source, str] = {}
+        self.texts: set[str] = set()  # to know a second copy of a note
+        self.depth = 0
+
+    @cached_property
+    def sources(self) -> dict[Element, Source]:
+        return find_notes(self._page)
+
+
+def _mark(reader: Reader, element: Element) -> bool:
+    if element.tag == "a" and "#" not in element.get("href", ""):
+        return False
+    if len(element.text or "") > 12 or not mark_of(element):
+        return False
+    notes = reader.state(_Notes)
+    source = notes.sources.get(element)
+    return source is not None and _cite(reader, element, source)
+
+
+def _cite(reader: Reader, mark: Element, source: Source) -> bool:
+    notes = reader.state(_Notes)
+    if source not in notes.keys:
+        if notes.depth >= _DEEPEST_CHAIN or source.parts[0] in reader.taken:
+            return False
+        name = notes.keys[source] = str(len(notes.keys) + 1)
+        blocks = _read(reader, source)
+        reader.notes[name] = Note(source.parts[0], blocks)
+        if blocks:
+            notes.texts.add(key("".join(block.text for block in blocks)))
+            _leave_out(reader, source)
+    note = reader.notes.get(notes.keys[source])
+    if note and not note.blocks:
+        return False
+    reader.inline("note", notes.keys[source], mark)
+    return True
+
+
+def _is_run_of_text(source: Source) -> bool:
+    first = source.parts[0]
+    return first.tag not in BLOCK_TAGS and len(text_of(first)) <= 10 and bool(source.label)
+
+
+def _read(reader: Reader, source: Source) -> list[Block]:
+    def read_parts(first: Element) -> None:
+        # The note itself may be hidden until its mark is pressed, and is no longer a list item or a heading.
+        (reader.block if first.tag in BLOCK_TAGS else reader.children)(first)
+        for part in source.parts:
+            if part is not first:
+                reader.visit(part)
+            if part.tail and _is_run_of_text(source):
+                reader.text(part.tail, part)
+
+    notes = reader.state(_Notes)
+    outer = reader.style, reader.link
+    reader.style, reader.link = 0, None
+    notes.depth += 1
+    blocks = reader.capture(source.parts[0], read_parts)
+    notes.depth -= 1
+    reader.style, reader.link = outer
+    for index, block in enumerate(blocks):
+        if block.spans:
+            spans = [span for span in block.spans if not _links_back(span)]
+            block.spans = _without_label(spans, source.label) if index == 0 else spans
+            block.text = plain_text(block.spans)
+    return [b for b in blocks if b.kind != "rule" and (b.text or any(span.kind == "image" for span in b.spans))]
+
+
+def _links_back(span: Span) -> bool:
+    return bool(
+        span.link and span.kind == "text" and "#" in span.link.href and _BACK_LABEL.fullmatch(span.text.strip())
+    )
+
+
+def _without_label(spans: list[Span], label: str) -> list[Span]:
+    """A note's spans, less the number that opens it. "1 in 5 agree" keeps its first word."""
+    own = rf"[\[(]?{re.escape(label)}(?:[\])][.:]?|[.:](?!\d)|\s*$)" if label else MARK.pattern + r"\s*$"
+    opening = re.compile(rf"[\s^↑]*(?:{own})?[\s^↑]*")
+    for index, span in enumerate(spans):
+        if span.kind not in ("text", "break"):
+            return spans[index:]
+        rest = opening.sub("", span.text, count=1)
+        if rest != span.text.lstrip():
+            opening = re.compile(r"[\s^↑]*(?:[\])]?[.:]?(?=\s|$))?\s*")
+        if rest.strip("[]() "):
+            return [
+                span._replace(text=opening.sub("", rest, count=1) if rest[0] in ".]):" else rest),
+                *spans[index + 1 :],
+            ]
+    return []
+
+
+def _leave_out(reader: Reader, source: Source) -> None:
+    if _is_run_of_text(source):
+        reader.taken.update(source.parts)
+    else:
+        reader.planned.update(dict.fromkeys(source.parts, _skip))
+    # Go back over rules and out of wrappers to the title above the notes.
+    place = source.parts[0]
+    for _ in range(8):
+        earlier, parent = place.getprevious(), place.getparent()
+        if earlier is None and parent is not None and not (parent.text or "").strip():
+            place = parent
+        elif earlier is not None and (earlier.tag in ("hr", "br", "style") or not (len(earlier) or earlier.text)):
+            place = earlier
+        else:
+            if earlier is not None and len(earlier) < 4 and _is_title(earlier):
+                reader.planned[earlier] = lambda reader, _: _all_left_out(reader, source.parts[0])
+            return
+
+
+def _is_title(element: Element) -> bool:
+    heading = next(element.iter(*HEADINGS), element)
+    return TITLE.fullmatch(re.sub(r"\[.*|[¶#]", "", text_of(heading)[:60]).strip()) is not None
+
+
+def _all_left_out(reader: Reader, first: Element) -> bool:
+    """A title stays above a list in which some entries were never cited."""
+    return first.tag != "li" or all(reader.planned.get(item) is _skip for item in first.itersiblings("li"))
+
+
+def _skip(reader: Reader, element: Element) -> None:
+    pass
+
+
+def _sidenote(reader: Reader, element: Element) -> bool:
+    """A note that is written where it is cited, and moved to the margin or a pop-up by the style sheet."""
+    if element.tag not in ("span", "small", "cite") or not reader.spans or mark_of(element) or not text_of(element):
+        return False
+    notes = reader.state(_Notes)
+    last = next((span for span in reversed(reader.spans) if span.text.strip()), reader.spans[-1])
+    if last.kind == "note" and _repeats_a_note(notes, element):
+        return True
+    inner = (part for part in element if re.search("content|text|body", classes_of(part), re.I))
+    body = next(inner, element) if MARK.fullmatch((element.text or "").strip()) else element
+    if (
+        last.kind == "text"
+        and MARK.fullmatch(last.text.strip())
+        and (last.link or last.style)
+        and last is reader.spans[-1]
+    ):
+        reader.spans.pop()
+    return _cite(reader, element, Source("", [body]))
+
+
+def _repeats_a_note(notes: _Notes, element: Element) -> bool:
+    text = key(text_of(element))
+    return any(text[cut:] in notes.texts for cut in range(4))
+
+
+def _second_copy(reader: Reader, element: Element) -> bool:
+    return element.tag in BLOCK_TAGS and _repeats_a_note(reader.state(_Notes), element)
+
+
+def _pointer(reader: Reader, element: Element) -> bool:
+    """A mark that names its note in an attribute, for a script to show."""
+    if not reader.spans or element.tag == "a" or not (label := mark_of(element)):
+        return False
+    target = next((found for name in _POINTERS if (found := reader.page.by_id(element.get(name))) is not None), None)
+    if target is None or target in element.iterancestors():
+        return False
+    return _cite(reader, element, reader.state(_Notes).sources.setdefault(target, Source(label, [target])))
+
+
+def _furniture(reader: Reader, element: Element) -> bool:
+    """A sidenote's own number, or a way back to the mark."""
+    if len(text_of(element)) > 40:
+        return False
+    following = islice(element.itersiblings(), 2)
+    return reader.state(_Notes).depth > 0 or any(re.search("(side|margin)-?note", classes_of(s)) for s in following)
+
+
+RULES = [
+    Rule(_furniture, classes=f"{_SIDENOTE_MARK}|{_BACK_LINK}"),
+    Rule(_mark, tags="a sup"),
+    Rule(_pointer, attributes=" ".join(_POINTERS)),
+    Rule(_sidenote, classes=_SIDENOTE),
+    Rule(_second_copy, classes=r"^foot(?:def|note(?:-definition|-item)?)$"),
+]
