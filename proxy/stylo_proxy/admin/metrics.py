@@ -1,0 +1,89 @@
+"""Prometheus metrics. Every series is declared here, so labels are bounded and all workers can count in one table."""
+
+import mmap
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, product
+from typing import NamedTuple
+
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.utils import floatToGoString
+
+from stylo_proxy.detect.verdict import ClientType
+from stylo_proxy.gateway.conversion import Reason
+from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
+from stylo_proxy.policy.format import Action
+
+BUCKETS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, float("inf"))
+_MATCHES = ("operator", "platform", "hit", "novel", "refit", "none")
+_STATUSES = ("none", "1xx", "2xx", "3xx", "4xx", "5xx")
+
+
+class Counter(NamedTuple):
+    help: str
+    labels: dict[str, Sequence[str]]
+
+    @property
+    def series(self) -> Iterator[tuple[str, ...]]:
+        return product(*self.labels.values())
+
+
+COUNTERS = {
+    "requests": Counter(
+        "Requests, by who sent them and what the rules chose.", {"verdict": [*ClientType], "action": [*Action]}
+    ),
+    "responses": Counter("Responses; none means that the visitor left first.", {"status": _STATUSES}),
+    "markdown": Counter("Markdown responses.", {"match": _MATCHES, "cache": [*Reuse]}),
+    "fallbacks": Counter("Requests for Markdown that got the origin's response.", {"reason": [*Reason]}),
+    "sent_bytes": Counter("Bytes of response bodies.", {"outcome": [*Outcome]}),
+    "saved_bytes": Counter("Bytes of HTML less bytes of Markdown, both uncompressed.", {}),
+    "saved_tokens": Counter("Estimated tokens of HTML less tokens of Markdown.", {}),
+    "layout_drifts": Counter("Layouts that stopped fitting their pages and were learned again.", {}),
+    "reload_errors": Counter("Broken policy and template files, once for each worker that read one.", {}),
+}
+_SERIES: list[tuple[object, ...]] = [
+    *((name, *labels) for name, counter in COUNTERS.items() for labels in counter.series),
+    *product(["seconds"], Outcome, [*BUCKETS, "sum"]),
+]
+_INDEX = {series: index for index, series in enumerate(_SERIES)}
+
+
+class Metrics:
+    """Made before the fork. Each worker writes its own row, which outlives it, and any worker can sum them all."""
+
+    def __init__(self, workers: int) -> None:
+        self._table = memoryview(mmap.mmap(-1, workers * len(_SERIES) * 8)).cast("d")
+        self.worker = 0
+
+    def add(self, *series: object, amount: float = 1) -> None:
+        self._table[self.worker * len(_SERIES) + _INDEX[series]] += amount
+
+    def visit(self, visit: Visit) -> None:
+        self.add("requests", visit.verdict.type, visit.decision.action)
+        self.add("responses", _STATUSES[min(visit.status // 100, 5)])
+        self.add("sent_bytes", visit.outcome, amount=visit.sent_bytes)
+        self.add("seconds", visit.outcome, BUCKETS[bisect_left(BUCKETS, visit.seconds)])
+        self.add("seconds", visit.outcome, "sum", amount=visit.seconds)
+        if visit.refusal:
+            self.add("fallbacks", visit.refusal.reason)
+        if document := visit.document:
+            self.add("markdown", document.match, visit.reuse)
+            if visit.status == 200 and visit.method == "GET":
+                self.add("saved_bytes", amount=max(0, document.html_bytes - len(document.body)))
+                self.add("saved_tokens", amount=max(0, document.html_tokens - document.tokens))
+
+    def _total(self, *series: object) -> float:
+        return sum(self._table[_INDEX[series] :: len(_SERIES)])
+
+    def collect(self) -> Iterator[Metric]:
+        for name, counter in COUNTERS.items():
+            family = CounterMetricFamily(f"stylo_{name}", counter.help, labels=[*counter.labels])
+            for labels in counter.series:
+                family.add_metric(labels, self._total(name, *labels))
+            yield family
+        latency = HistogramMetricFamily("stylo_request_seconds", "Time to a response's last byte.", labels=["outcome"])
+        for outcome in Outcome:
+            counts = accumulate(self._total("seconds", outcome, bucket) for bucket in BUCKETS)
+            buckets = [*zip(map(floatToGoString, BUCKETS), counts, strict=True)]
+            latency.add_metric([outcome], buckets, self._total("seconds", outcome, "sum"))
+        yield latency

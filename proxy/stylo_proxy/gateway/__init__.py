@@ -1,0 +1,1 @@
+"""The request path: listener, decision, Markdown response and origin relay."""

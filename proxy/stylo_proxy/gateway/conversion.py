@@ -1,0 +1,71 @@
+"""What goes to a converter and what comes back. Both cross a process boundary, so they are plain values."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from stylo_extract.options import Options
+from stylo_extract.templates.format import Template
+
+
+class Reason(StrEnum):
+    STATUS = "status"
+    NOT_HTML = "not-html"
+    NO_TRANSFORM = "no-transform"
+    ENCODING = "encoding"
+    TOO_LARGE = "too-large"
+    TOO_SLOW = "too-slow"
+    BUSY = "busy"
+    DEADLINE = "deadline"
+    CRASHED = "crashed"
+    FAILED = "failed"
+    APP_SHELL = "app-shell"
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    html: bytes
+    url: str
+    charset: str | None
+    options: Options
+    template: Template | None
+    learn: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    body: bytes
+    digest: str
+    match: str
+    html_bytes: int
+    canonical: str
+    robots: str
+
+    @property
+    def tokens(self) -> int:
+        return _tokens(len(self.body))
+
+    @property
+    def html_tokens(self) -> int:
+        return _tokens(self.html_bytes)
+
+
+def _tokens(size: int) -> int:
+    """An estimate that holds roughly across scripts: a token for every four bytes of UTF-8."""
+    return -(-size // 4)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """Why a crawler gets the origin's response."""
+
+    reason: Reason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+class Converter(Protocol):
+    async def convert(self, job: Job) -> Document | Refusal: ...

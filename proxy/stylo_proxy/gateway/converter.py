@@ -1,0 +1,121 @@
+"""Runs conversions: in threads inside an app, or as the main module of one of the pool's processes."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import pickle
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO
+
+from stylo_extract.errors import PageTooLarge
+from stylo_extract.layouts.learner import Drift, Learner
+from stylo_extract.pipeline import convert
+from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
+from stylo_proxy.gateway.pool import BEGUN, frame
+from stylo_proxy.settings import Limits
+
+log = logging.getLogger("stylo_proxy.gateway.converter")
+
+NICENESS = 5  # people's requests get the CPU first
+
+
+def run(job: Job, learner: Learner) -> Document | Refusal:
+    """The one guard round extraction: whatever goes wrong, the visitor gets the origin's response."""
+    page = job.url.partition("?")[0]
+    try:
+        result = convert(job.html, job.url, job.charset, job.options, job.template, learner, job.learn)
+        body = result.markdown.encode()
+    except PageTooLarge as error:
+        return Refusal(Reason.TOO_LARGE, str(error))
+    except Exception as error:
+        log.exception("%s could not be converted", page)
+        return Refusal(Reason.FAILED, f"{error!r:.200}")
+    for warning in result.warnings:
+        log.warning("%s: %s", page, warning)
+    if result.app_shell:
+        return Refusal(Reason.APP_SHELL, result.app_shell)
+    if not result.text.strip():
+        return Refusal(Reason.EMPTY)
+    digest = hashlib.blake2b(body, digest_size=16).hexdigest()
+    return Document(body, digest, result.match, len(job.html), result.metadata.canonical, result.metadata.robots)
+
+
+def learn(learner: Learner) -> list[Drift]:
+    """The work that no request waits for."""
+    try:
+        learner.run_deferred()
+    except Exception:
+        log.exception("a layout could not be learned")
+    drifts = learner.drain_events()
+    for drift in drifts:
+        log.warning("%s: layout %s drifted (%s); now version %d", drift.host, drift.layout, drift.reason, drift.version)
+    return drifts
+
+
+class ThreadConverter:
+    """One thread, which is all that the interpreter can use, and which learns each page before it takes the next."""
+
+    def __init__(self, learner: Learner, limits: Limits) -> None:
+        self._learner, self._room = learner, limits.conversion_queue
+        self._thread = ThreadPoolExecutor(1, "stylo-convert")
+
+    async def convert(self, job: Job) -> Document | Refusal:
+        if self._room <= 0:
+            return Refusal(Reason.BUSY, "the queue is full")
+        self._room -= 1
+        try:
+            converted = self._thread.submit(run, job, self._learner)
+            self._thread.submit(learn, self._learner)
+            return await asyncio.wrap_future(converted)
+        finally:
+            self._room += 1
+
+
+class _Parent(logging.Handler):
+    """The pipe to the worker that started us, which also writes our log."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        super().__init__()
+        self._pipe = pipe
+
+    def tell(self, *values: object) -> None:
+        self.acquire()
+        try:
+            self._pipe.writelines(map(frame, values))
+            self._pipe.flush()
+        finally:
+            self.release()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.tell(logging.makeLogRecord({"name": record.name, "levelno": record.levelno, "msg": self.format(record)}))
+
+
+def main() -> None:
+    # Terminals and systemd signal the whole group. We finish the drain's conversions, and stop when the pipe closes.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    os.nice(NICENESS)
+    parent = _Parent(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # a stray print must not land among the frames
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[parent])
+
+    def receive() -> object:
+        return pickle.loads(sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8))))
+
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        learner = Learner(str(receive()))
+        try:
+            while isinstance(job := receive(), Job):
+                parent.tell(BEGUN)
+                parent.tell(run(job, learner))
+                parent.tell(*learn(learner))
+        finally:
+            learner.close()
+
+
+if __name__ == "__main__":
+    main()

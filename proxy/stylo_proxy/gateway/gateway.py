@@ -1,0 +1,105 @@
+"""Detects who is asking, applies the rules, and passes, converts or refuses the request."""
+
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from urllib.parse import quote
+
+from stylo_proxy.detect.address import TrustedProxies
+from stylo_proxy.detect.detector import Detector
+from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond
+from stylo_proxy.gateway.markdown import Markdown, MarkdownResponse
+from stylo_proxy.gateway.representation import could_be_page, with_vary
+from stylo_proxy.gateway.visit import OriginFault, Outcome, Visit
+from stylo_proxy.policy.decide import decide
+from stylo_proxy.policy.format import Action
+from stylo_proxy.policy.request import Request
+from stylo_proxy.policy.throttles import Throttles
+from stylo_proxy.settings import Address, Settings
+
+_REFUSALS = {Action.BLOCK: Outcome.BLOCK, Action.THROTTLE: Outcome.THROTTLE}
+
+
+class Gateway:
+    def __init__(
+        self, markdown: Markdown, throttles: Throttles, settings: Settings, record: Callable[[Visit], None]
+    ) -> None:
+        self._app, self._markdown, self._throttles, self._record = markdown.app, markdown, throttles, record
+        self._detector = Detector(settings.detection, settings.state)
+        self._proxies = TrustedProxies(settings.trusted_proxies, settings.detection.client_ip_header)
+        self._public_url = settings.public_url
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, headers, policy = time.perf_counter(), scope["headers"], self._markdown.live.policy
+        method, raw_path = scope.get("method", "GET"), scope.get("raw_path") or quote(scope["path"]).encode()
+        path, query = raw_path.decode("latin-1"), scope["query_string"].decode("latin-1")
+        visitor = self._proxies.resolve(headers, (scope.get("client") or ("",))[0], scope.get("scheme", "http"))
+        verdict = self._detector.classify(
+            headers,
+            scheme=visitor.scheme,
+            client_ip=visitor.client_ip,
+            path=f"{path}?{query}" if query else path,
+            method=method,
+            host=visitor.host,
+        )
+        request = Request.of(method, raw_path, headers, visitor)
+        decision = decide(policy, request, verdict)
+        if decision.quotas:
+            decision = await self._throttles.apply(decision)
+        site = self._public_url or f"{visitor.scheme}://{visitor.host.lower() or _own_address(scope)}"
+        visit = scope["stylo.visit"] = Visit(method, path, visitor, site, verdict, decision)
+
+        async def deliver(event: Event) -> None:
+            if event["type"] == "http.response.start":
+                visit.status, response = event["status"], list(event.get("headers", ()))
+                if not visit.document and could_be_page(path, visit.status, response) and policy.may_convert(request):
+                    also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
+                    response = with_vary(response, b"Accept", *also)
+                event = {**event, "headers": response}
+            else:
+                visit.sent_bytes += len(event.get("body", b""))
+            await send(event)
+
+        try:
+            await self._act(scope, receive, deliver, visit)
+        except OriginFault as fault:
+            visit.outcome, visit.error = Outcome.ERROR, str(fault)
+            if visit.status:
+                raise  # the server then cuts the connection, so that part of a page cannot pass for all of it
+            await respond(deliver, fault.status, *plain_text(HTTPStatus(fault.status).phrase))
+        except OSError as error:
+            visit.error = str(error)
+            raise
+        finally:
+            visit.seconds = time.perf_counter() - began
+            self._record(visit)
+
+    async def _act(self, scope: Scope, receive: Receive, send: Send, visit: Visit) -> None:
+        decision = visit.decision
+        if decision.action in _REFUSALS:
+            visit.outcome = _REFUSALS[decision.action]
+            if scope["type"] == "websocket":
+                return await send({"type": "websocket.close"})
+            headers, body = plain_text(decision.message)
+            if decision.retry_after:
+                headers.append((b"retry-after", b"%d" % decision.retry_after))
+            return await respond(send, decision.status, headers, body)
+        if decision.action is Action.MARKDOWN and scope["type"] == "http" and _is_plain_read(scope["headers"]):
+            return await MarkdownResponse(self._markdown, scope, receive, send, visit).run()
+        if visit.method in ("GET", "HEAD", "OPTIONS"):
+            return await self._app(scope, receive, send)
+        try:
+            return await self._app(scope, receive, send)
+        finally:
+            self._markdown.invalidate(scope, visit)
+
+
+def _own_address(scope: Scope) -> str:
+    """For HTTP/1.0, which may name no host."""
+    host, port = scope.get("server") or ("", None)
+    return str(Address(host, port)) if port else "localhost"
+
+
+def _is_plain_read(headers: Headers) -> bool:
+    sent = dict(headers)
+    return sent.get(b"content-length", b"0") == b"0" and b"transfer-encoding" not in sent and b"upgrade" not in sent

@@ -1,0 +1,235 @@
+"""Answers a request with Markdown: from the cache where HTTP allows it, else by fetching the page and converting it."""
+
+import asyncio
+import hashlib
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stylo_proxy.gateway import codings, freshness, representation
+from stylo_proxy.gateway.asgi import App, Headers, Receive, Scope, Send, plain_text, respond, value_of, without
+from stylo_proxy.gateway.cache import Cache, key_of
+from stylo_proxy.gateway.capture import Budget, Capture
+from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.freshness import Page
+from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
+from stylo_proxy.settings import Limits
+
+INLINE_BYTES = 128 << 10  # hashing more than this would hold up the event loop
+MIN_COMPRESSED = 256
+RETRY_PAGE_AFTER = 60  # a page that cannot be converted is not tried again on every request
+_PASSING_TROUBLE = (Reason.BUSY, Reason.CRASHED)
+
+
+class Setback(NamedTuple):
+    refusal: Refusal
+    until: float
+
+
+@dataclass
+class Markdown:
+    """What all of one worker's Markdown responses share."""
+
+    app: App
+    converter: Converter
+    live: Live
+    cache: Cache
+    limits: Limits
+    may_skip_app: bool  # false inside an app, whose authentication lies behind us
+
+    def __post_init__(self) -> None:
+        self.budget = Budget(self.limits.buffer_bytes)
+        self.fetching: dict[str, asyncio.Event] = {}
+        # An app's tests may run several event loops, and a task belongs to one.
+        self.converting: dict[tuple[str, object], asyncio.Task[Document | Refusal]] = {}
+
+    def invalidate(self, scope: Scope, visit: Visit) -> None:
+        """A write to a URL ends its freshness (RFC 9111 §4.4)."""
+        self.cache.forget(_page_key(scope, visit), share=True)
+
+
+def _url(scope: Scope, visit: Visit) -> str:
+    query: bytes = scope["query_string"]
+    return visit.site + visit.path + (f"?{query.decode('latin-1')}" if query else "")
+
+
+def _page_key(scope: Scope, visit: Visit) -> str:
+    # The public URL may be one for all hosts, and the origin may read any of these.
+    return key_of(_url(scope, visit), visit.visitor.scheme, visit.visitor.host, value_of(scope["headers"], b"host"))
+
+
+class MarkdownResponse:
+    def __init__(self, shared: Markdown, scope: Scope, receive: Receive, send: Send, visit: Visit) -> None:
+        self._shared, self._cache, self._scope, self._send, self._visit = shared, shared.cache, scope, send, visit
+        self._capture = Capture(shared.app, scope, receive, send, shared.limits, shared.budget)
+        self._request = representation.page_request(scope["headers"])
+        self._anonymous = not freshness.has_credentials(self._request)
+        self._cacheable = self._anonymous and shared.may_skip_app
+        self._url, self._page_key = _url(scope, visit), _page_key(scope, visit)
+        host = visit.site.partition("//")[2]
+        self._template = shared.live.templates.for_host(host) if shared.live.templates else None
+        self._recipe = visit.decision.options, self._template and self._template.digest, shared.live.revision(host)
+        self._conditions: Headers = []
+        self._followed: asyncio.Event | None = None
+
+    async def run(self) -> None:
+        try:
+            try:
+                origin, result = await self._obtain()
+            finally:
+                self._release_followers()
+            if isinstance(result, Document):
+                await self._answer(origin, result)
+            else:
+                self._note(result)
+                await self._capture.fall_back()
+        finally:
+            self._capture.close()
+
+    async def _obtain(self) -> tuple[Headers, Document | Refusal]:
+        page, document = await self._stored() if self._cacheable else (None, None)
+        if page and document:
+            if page.is_fresh_for(self._request, now := time.time()):
+                self._visit.reuse = Reuse.FRESH
+                return [*without(page.headers, {b"age"}), (b"age", b"%d" % (now - page.born))], document
+            self._conditions = page.conditions
+        capture = self._capture
+        await capture.fetch(self._request + self._conditions, self._judge)
+        if capture.refusal:
+            return [], capture.refusal
+        if page and document and capture.status == 304:
+            self._visit.reuse = Reuse.REVALIDATED
+            origin = freshness.refreshed(page.headers, capture.headers)
+            self._remember(origin, page.digest, share=page.lifetime > 0)
+            return origin, document
+        return capture.headers, await self._convert(capture.headers, capture.body)
+
+    async def _stored(self) -> tuple[Page | None, Document | None]:
+        """The page as last seen, and its Markdown. Waits for a request that may be about to store a fresh one."""
+        fetching = self._shared.fetching
+        page = await self._cache.get(self._page_key, Page)
+        if not page or (page.lifetime and not page.is_fresh_for(self._request, time.time())):
+            if leader := fetching.get(self._page_key):
+                waiting = asyncio.ensure_future(leader.wait())
+                await asyncio.wait([waiting], timeout=self._shared.limits.conversion_seconds)
+                waiting.cancel()
+                page = self._cache.peek(self._page_key, Page)
+            else:
+                self._followed = fetching[self._page_key] = asyncio.Event()
+        if not page or not page.answers(self._request) or self._objection(200, page.headers):
+            return None, None
+        return page, await self._cache.get(self._document_key(page.digest, page.headers), Document)
+
+    def _release_followers(self) -> None:
+        if self._followed:
+            self._shared.fetching.pop(self._page_key).set()
+            self._followed = None
+
+    def _objection(self, status: int, headers: Headers) -> Refusal | None:
+        return representation.objection(status, headers, self._visit.decision, self._shared.limits.page_bytes)
+
+    def _judge(self, status: int, headers: Headers) -> Refusal | None:
+        if status == 304 and self._conditions:
+            return None
+        if self._cacheable:
+            self._cache.forget(self._page_key)
+        if refusal := self._objection(status, headers):
+            self._note(refusal)
+        page = self._followed and freshness.page_of(self._request, headers, "", time.time())
+        if refusal or not (page and page.lifetime):
+            self._release_followers()  # this response will be of no use to them
+        return refusal
+
+    def _note(self, refusal: Refusal) -> None:
+        self._visit.outcome, self._visit.refusal = Outcome.FALLBACK, refusal
+
+    def _remember(self, origin: Headers, digest: str, share: bool) -> None:
+        if page := freshness.page_of(self._request, origin, digest, time.time()):
+            self._cache.put(self._page_key, page, share)
+        else:
+            self._cache.forget(self._page_key, share=True)
+
+    def _document_key(self, digest: str, origin: Headers) -> str:
+        return key_of(digest, representation.charset(origin), self._url, self._recipe)
+
+    async def _convert(self, origin: Headers, body: bytes) -> Document | Refusal:
+        """Documents are filed under their page's digest, so only a client sent the same bytes can be given one."""
+        task = representation.coding(origin), body, self._shared.limits.page_bytes
+        decoded = await asyncio.to_thread(_decode, *task) if task[0] or len(body) > INLINE_BYTES else _decode(*task)
+        if isinstance(decoded, Refusal):
+            return decoded
+        html, digest = decoded
+        key = self._document_key(digest, origin)
+        if (setback := self._cache.peek(key, Setback)) and time.monotonic() < setback.until:
+            return setback.refusal
+        if result := await self._cache.get(key, Document):
+            self._visit.reuse = Reuse.UNCHANGED
+        else:
+            charset, options = representation.charset(origin), self._visit.decision.options
+            job = Job(html, self._url, charset, options, self._template, learn=self._anonymous)
+            outcome = await self._join(key, job, share=self._anonymous and freshness.is_public(origin))
+            if isinstance(outcome, Refusal):
+                return outcome
+            result = outcome
+        if self._cacheable:
+            self._remember(origin, digest, share=True)
+        return result
+
+    async def _join(self, key: str, job: Job, share: bool) -> Document | Refusal:
+        """One conversion serves all who wait for it, and goes on to fill the cache if they leave."""
+        shared, slot = self._shared, (key, asyncio.get_running_loop())
+
+        async def convert() -> Document | Refusal:
+            try:
+                result = await shared.converter.convert(job)
+            finally:
+                shared.budget.give_back(len(job.html))
+                del shared.converting[slot]
+            if isinstance(result, Document):
+                shared.cache.put(key, result, share)
+            elif result.reason not in _PASSING_TROUBLE:
+                shared.cache.put(key, Setback(result, time.monotonic() + RETRY_PAGE_AFTER))
+            return result
+
+        if slot not in shared.converting:
+            if not shared.budget.take(len(job.html)):
+                return Refusal(Reason.BUSY, "too many pages are in memory")
+            shared.converting[slot] = asyncio.create_task(convert())
+        done, _ = await asyncio.wait([shared.converting[slot]], timeout=shared.limits.conversion_seconds)
+        return done.pop().result() if done else Refusal(Reason.DEADLINE, f"{shared.limits.conversion_seconds:g} s")
+
+    async def _answer(self, origin: Headers, document: Document) -> None:
+        visit, request, body = self._visit, self._scope["headers"], document.body
+        visit.outcome, visit.document = Outcome.MARKDOWN, document
+        coding = codings.preferred(value_of(request, b"accept-encoding")) if len(body) >= MIN_COMPRESSED else b""
+        tag = representation.etag(document, visit.decision, coding)
+        headers = [*representation.markdown_headers(origin, document, visit.decision, self._anonymous), (b"etag", tag)]
+        status = representation.status_for(request, tag)
+        if status == 304:
+            headers, body = without(headers, {b"content-type"}), b""
+        elif status == 412:
+            headers, body = plain_text("Precondition Failed")
+        else:
+            if coding:
+                body = await self._compressed(document, coding)
+                headers.append((b"content-encoding", coding))
+            headers.append((b"content-length", b"%d" % len(body)))
+        await respond(self._send, status, headers, b"" if visit.method == "HEAD" else body)
+
+    async def _compressed(self, document: Document, coding: bytes) -> bytes:
+        key = f"{document.digest} {coding.decode()}"
+        if not (body := self._cache.peek(key, bytes)):
+            body = await asyncio.to_thread(codings.ENCODERS[coding], document.body)
+            self._cache.put(key, body)
+        return body
+
+
+def _decode(coding: bytes, body: bytes, max_bytes: int) -> tuple[bytes, str] | Refusal:
+    try:
+        html = codings.DECODERS[coding](body, max_bytes + 1)
+    except codings.DECODING_ERRORS as error:
+        return Refusal(Reason.ENCODING, f"bad {coding.decode()}: {error}")
+    if len(html) > max_bytes:
+        return Refusal(Reason.TOO_LARGE, f"over {max_bytes:,} bytes once decoded")
+    return html, hashlib.sha256(html).hexdigest()

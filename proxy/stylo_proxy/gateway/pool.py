@@ -1,0 +1,139 @@
+"""Conversion processes behind a bounded queue. One that overruns is killed, and one that dies is replaced."""
+
+import asyncio
+import logging
+import math
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+from stylo_extract.layouts.learner import Drift
+from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
+from stylo_proxy.settings import Settings
+
+log = logging.getLogger(__name__)
+
+BEGUN = "begun"
+MAX_DEFAULT_PROCESSES = 8
+READY_SECONDS = 30  # to start up, or to finish learning from the page before
+
+
+def frame(value: object) -> bytes:
+    data = pickle.dumps(value)
+    return len(data).to_bytes(8) + data
+
+
+def usable_cpus() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # a container's quota; "max" when there is none
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cpus, math.ceil(quota / period))
+    return cpus
+
+
+class Process:
+    def __init__(self, child: asyncio.subprocess.Process, on_drift: Callable[[Drift], None]) -> None:
+        self._child, self._on_drift = child, on_drift
+        self._input = cast(asyncio.StreamWriter, child.stdin)
+        self._replies: asyncio.Queue[object] = asyncio.Queue()
+        self._listening = asyncio.create_task(self._listen(cast(asyncio.StreamReader, child.stdout)))
+        self.alive = True
+
+    def tell(self, value: object) -> None:
+        if not self._input.is_closing():
+            self._input.write(frame(value))
+
+    async def convert(self, job: Job, seconds: float) -> Document | Refusal:
+        self.tell(job)
+        try:
+            begun = await asyncio.wait_for(self._replies.get(), READY_SECONDS)
+            reply = begun and await asyncio.wait_for(self._replies.get(), seconds)
+        except TimeoutError:
+            self._kill()
+            return Refusal(Reason.DEADLINE, f"{seconds:g} s")
+        return reply if isinstance(reply, Document | Refusal) else Refusal(Reason.CRASHED)
+
+    async def _listen(self, output: asyncio.StreamReader) -> None:
+        with suppress(asyncio.IncompleteReadError, OSError):
+            while True:
+                size = int.from_bytes(await output.readexactly(8))
+                match pickle.loads(await output.readexactly(size)):
+                    case logging.LogRecord() as record:
+                        logging.getLogger(record.name).log(record.levelno, "%s", record.msg)
+                    case Drift() as drift:
+                        self._on_drift(drift)
+                    case reply:
+                        self._replies.put_nowait(reply)
+        if self.alive:
+            log.warning("conversion process %d died; another takes its place", self._child.pid)
+        self.alive = False
+        self._replies.put_nowait(None)
+        self._input.close()
+        await self._child.wait()
+
+    def _kill(self) -> None:
+        self.alive = False
+        with suppress(ProcessLookupError):
+            self._child.kill()
+
+    async def close(self) -> None:
+        """Gives it a moment to save what it has learned."""
+        self.alive = False
+        self._input.close()
+        await asyncio.wait([self._listening], timeout=2)
+        self._kill()
+
+
+class ProcessPool:
+    def __init__(self, settings: Settings, on_drift: Callable[[Drift], None]) -> None:
+        self._store, self._limits, self._on_drift = settings.layout_store, settings.limits, on_drift
+        size = self._limits.conversion_processes or min(usable_cpus() // settings.workers, MAX_DEFAULT_PROCESSES) or 1
+        self._room = size + self._limits.conversion_queue
+        self._turns = asyncio.Semaphore(size)
+        self._idle: list[Process] = []  # the last one used is taken first, so more start only when pages overlap
+
+    async def warm_up(self) -> None:
+        self._idle.append(await self._start())
+
+    async def convert(self, job: Job) -> Document | Refusal:
+        if self._room <= 0:
+            return Refusal(Reason.BUSY, "the queue is full")
+        self._room -= 1
+        try:
+            async with asyncio.timeout(self._limits.conversion_seconds) as patience, self._turns:
+                patience.reschedule(None)
+                return await self._run(job)
+        except TimeoutError:
+            return Refusal(Reason.BUSY, "no conversion process came free")
+        except OSError as error:
+            return Refusal(Reason.CRASHED, f"no conversion process would start: {error}")
+        finally:
+            self._room += 1
+
+    async def _run(self, job: Job) -> Document | Refusal:
+        self._idle = [process for process in self._idle if process.alive]
+        process = self._idle.pop() if self._idle else await self._start()
+        try:
+            return await process.convert(job, self._limits.conversion_seconds)
+        finally:
+            self._idle.append(process)
+
+    async def _start(self) -> Process:
+        # A new interpreter, never a fork: it must hold none of our connections. -P keeps the working folder's
+        # files from shadowing modules, and numerical libraries would otherwise start a thread for every CPU.
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "stylo_proxy.gateway.converter"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
+        )
+        process = Process(child, self._on_drift)
+        process.tell(self._store)
+        return process
+
+    async def close(self) -> None:
+        await asyncio.gather(*(process.close() for process in self._idle))

@@ -1,0 +1,51 @@
+"""The record of one request, filled in as it goes and read by the log and the metrics."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from stylo_proxy.detect.address import Visitor
+from stylo_proxy.detect.verdict import Verdict
+from stylo_proxy.gateway.conversion import Document, Refusal
+from stylo_proxy.policy.decide import Decision
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    MARKDOWN = "markdown"
+    FALLBACK = "fallback"  # a rule chose Markdown, and the origin's response went out
+    BLOCK = "block"
+    THROTTLE = "throttle"
+    ERROR = "error"
+
+
+class Reuse(StrEnum):
+    MISS = "miss"
+    FRESH = "fresh"  # the origin was not asked
+    REVALIDATED = "revalidated"  # the origin answered 304
+    UNCHANGED = "unchanged"  # the origin sent a page that had been converted before
+
+
+@dataclass(slots=True)
+class Visit:
+    method: str
+    path: str  # undecoded, and without the query, which may hold secrets
+    visitor: Visitor
+    site: str  # the scheme and host that the visitor sees
+    verdict: Verdict
+    decision: Decision
+    outcome: Outcome = Outcome.PASS
+    status: int = 0  # stays 0 when the visitor leaves first
+    sent_bytes: int = 0
+    seconds: float = 0
+    document: Document | None = None
+    reuse: Reuse = Reuse.MISS
+    refusal: Refusal | None = None
+    error: str = ""
+
+
+class OriginFault(ConnectionError):
+    """The origin gave no response, or only part of one."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,310 @@
+"""The visitors' side: an HTTP/1.1 server for an ASGI app.
+
+It differs from a general server in what a proxy needs. The app sees end-to-end headers only, and is cancelled when
+the visitor leaves. A WebSocket handshake is a plain request: after a 101, the two bodies are the tunnel's raw bytes.
+"""
+
+import asyncio
+import logging
+import re
+import socket
+import ssl
+import struct
+from contextlib import suppress
+from email.utils import formatdate
+from http import HTTPStatus
+from typing import cast
+from urllib.parse import unquote
+
+import httptools
+
+from stylo_proxy.gateway.asgi import App, Event, Scope, plain_text, respond, tokens, without
+from stylo_proxy.gateway.wire.connection import (
+    CHUNKED,
+    LAST_CHUNK,
+    WEBSOCKET,
+    Connection,
+    Malformed,
+    Message,
+    chunk,
+    head_bytes,
+)
+from stylo_proxy.settings import AUTHORITY, Limits
+
+log = logging.getLogger(__name__)
+
+IDLE_SECONDS = 75  # longer than load balancers keep theirs, so that they are the ones to close
+LINGER_SECONDS = 2
+DRAIN_GRACE_SECONDS = 1
+BACKLOG = 2048
+_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}".encode() for status in HTTPStatus}
+_HOST = re.compile(AUTHORITY.encode())
+_ABSOLUTE = re.compile(rb"https?://([^/?]*)/?(.*)", re.IGNORECASE)
+
+
+class Listener:
+    def __init__(self, app: App, limits: Limits, tls: ssl.SSLContext | None = None) -> None:
+        self.app, self.limits, self.tls = app, limits, tls
+        self.open: set[Visitor] = set()
+        self.idle: dict[Visitor, None] = {}  # those with no request in hand, the longest-waiting first
+        self.draining = False
+
+    async def start(self, bound: socket.socket) -> None:
+        self._socket = bound
+        self._handshake = self.limits.client_seconds if self.tls else None
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: Visitor(self),
+            sock=bound.dup(),
+            backlog=BACKLOG,
+            ssl=self.tls,
+            ssl_handshake_timeout=self._handshake,
+        )
+
+    def make_room(self) -> bool:
+        """At the limit, the longest-idle connection gives way, so that slow clients cannot shut others out."""
+        if len(self.open) < self.limits.connections:
+            return True
+        oldest = next(iter(self.idle), None)
+        if oldest:
+            oldest.drop()
+        return oldest is not None
+
+    async def drain(self) -> int:
+        """Stops accepting and lets open requests finish. Returns how many had to be cut."""
+        loop = asyncio.get_running_loop()
+        self.draining, began = True, loop.time()
+        self._server.close()
+        # Closing the socket would reset the connections that the kernel has already accepted for us.
+        queued = []
+        with self._socket, suppress(OSError):
+            self._socket.setblocking(False)
+            while True:
+                queued.append(self._socket.accept()[0])
+        adopt = (loop.connect_accepted_socket(lambda: Visitor(self), each, ssl=self.tls) for each in queued)
+        adopting = asyncio.gather(*adopt, return_exceptions=True)
+        while loop.time() < began + self.limits.drain_seconds:
+            await asyncio.sleep(0.05)
+            if loop.time() > began + DRAIN_GRACE_SECONDS:  # a request already on its way has arrived by now
+                for visitor in [visitor for visitor in self.idle if not visitor.head_bytes]:
+                    visitor.transport.close()
+            if adopting.done() and not self.open:
+                break
+        cut = len(self.open) - len(self.idle)
+        for visitor in list(self.open):
+            visitor.drop()
+        return cut
+
+
+class Visitor(Connection):
+    parser: httptools.HttpRequestParser
+
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(httptools.HttpRequestParser, listener.limits.header_bytes)
+        self.listener, self.seconds = listener, listener.limits.client_seconds
+        self._target = b""
+        self._declined: Message | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._peer = (transport.get_extra_info("peername") or ("", 0))[:2]
+        self._local = (transport.get_extra_info("sockname") or ("", 0))[:2]
+        if not self.listener.make_room():
+            self.fault = Malformed("too many connections", 503)
+        self.listener.open.add(self)
+        self._task = self.loop.create_task(self._serve())
+
+    def connection_lost(self, error: Exception | None) -> None:
+        super().connection_lost(error)
+        self._forget()
+        self._task.cancel()
+
+    def drop(self) -> None:
+        """A reset, which no client can take for the end of a response."""
+        self._forget()
+        with suppress(OSError, AttributeError):
+            linger = struct.pack("ii", 1, 0)
+            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        self.transport.abort()
+
+    def _forget(self) -> None:
+        self.listener.open.discard(self)
+        self.listener.idle.pop(self, None)
+
+    def on_url(self, part: bytes) -> None:
+        self._target += part
+
+    def on_headers_complete(self) -> None:
+        request = self.take_head()
+        request.method, request.version = self.parser.get_method(), self.parser.get_http_version()
+        request.target, self._target = self._target, b""
+        _vet(request, self.listener.limits.header_bytes)
+        if not self.parser.should_upgrade():
+            self.messages.append(request)
+        elif _opens_websocket(request):
+            request.headers.append(WEBSOCKET)
+            self.messages.append(request)
+        else:
+            self._declined = request
+
+    def upgraded(self, rest: bytes) -> None:
+        if not (request := self._declined):
+            return super().upgraded(rest)
+        # The parser skips the body of a request that offers any upgrade, such as h2c. Read it again without the offer.
+        self._declined, self.parser = None, httptools.HttpRequestParser(self)
+        line = b"%s %s HTTP/%s" % (request.method, request.target, request.version.encode())
+        again = [(b"connection", b"close"), (b"expect", request.noted.get(b"expect", b""))]
+        return self.feed(head_bytes(line, request.headers + again) + rest)
+
+    async def _serve(self) -> None:
+        try:
+            seconds = self.seconds
+            while await Exchange(self, await self._next_request(seconds)).run():
+                seconds = IDLE_SECONDS
+            await self._linger()
+        except Malformed as fault:
+            headers, body = plain_text(f"{HTTPStatus(fault.status).phrase}: {fault}")
+            self.transport.write(head_bytes(_STATUS_LINES[fault.status], [*headers, (b"connection", b"close")]) + body)
+            await self._linger()
+        except OSError:
+            pass
+        finally:
+            if self.transport.get_write_buffer_size():
+                self.drop()
+            self.transport.close()
+
+    async def _next_request(self, idle_seconds: float) -> Message:
+        self.listener.idle[self] = None
+        if not (self.messages or self.head_bytes):
+            await self.wait(idle_seconds)
+        deadline = self.loop.time() + self.seconds
+        while not self.messages:
+            try:
+                await self.wait(deadline - self.loop.time())
+            except TimeoutError:
+                raise Malformed("the headers took too long", 408) from None
+        self.listener.idle.pop(self, None)
+        return self.messages.popleft()
+
+    async def _linger(self) -> None:
+        """Closing on unread input sends a reset, which can destroy our answer before the client reads it."""
+        if (self.fault or self.incoming or self.messages or self.head_bytes) and not self.transport.is_closing():
+            self.fault = ConnectionAbortedError("input is being discarded")
+            self.listener.idle[self] = None
+            self.transport.resume_reading()
+            if self.transport.can_write_eof():
+                self.transport.write_eof()
+            await asyncio.sleep(LINGER_SECONDS)
+
+    def scope_of(self, request: Message) -> Scope:
+        path, mark, query = request.target.partition(b"?")
+        return {
+            "type": "http",
+            "asgi": {"version": "3.0", "spec_version": "2.4"},
+            "http_version": request.version,
+            "method": request.method.decode(),
+            "scheme": "https" if self.listener.tls else "http",
+            "path": unquote(path),
+            "raw_path": path,
+            "query_string": query,
+            "query_mark": mark,  # ASGI alone cannot tell /a? from /a
+            "headers": request.headers,
+            "client": self._peer,
+            "server": self._local,
+        }
+
+
+def _vet(request: Message, max_bytes: int) -> None:
+    """Refuses what an origin might read differently than we do."""
+    noted = request.noted
+    if len(request.target) > max_bytes:
+        raise Malformed("the URL is too long", 414)
+    if request.version not in ("1.0", "1.1"):
+        raise Malformed("use HTTP/1.1", 505)
+    if not request.target.startswith(b"/") and (absolute := _ABSOLUTE.fullmatch(request.target)):
+        noted[b"host"], request.target = absolute[1], b"/" + absolute[2]
+        request.headers = [(b"host", absolute[1]), *without(request.headers, {b"host"})]
+    if not request.target.startswith(b"/") or b"#" in request.target or request.method == b"CONNECT":
+        raise Malformed("the target must be a path")
+    if (b"host" in noted or request.version == "1.1") and not _HOST.fullmatch(noted.get(b"host", b"")):
+        raise Malformed("send one valid Host header")
+    if b"transfer-encoding" in noted:
+        if request.version == "1.0":
+            raise Malformed("HTTP/1.0 has no chunks")
+        request.headers.append(CHUNKED)
+
+
+def _opens_websocket(request: Message) -> bool:
+    bodiless = request.noted.get(b"content-length", b"0") == b"0" and b"transfer-encoding" not in request.noted
+    return request.method == b"GET" and bodiless and b"websocket" in tokens(request.noted[b"upgrade"])
+
+
+class Exchange:
+    """One request and its response."""
+
+    def __init__(self, visitor: Visitor, request: Message) -> None:
+        self._visitor, self._request = visitor, request
+        self._expects = request.version == "1.1" and request.noted.get(b"expect", b"").lower() == b"100-continue"
+        self._head = b""
+        self._status = 0
+        self._chunked = self._bodiless = self._received = self._sent = False
+
+    async def run(self) -> bool:
+        """Returns whether the connection can take another request."""
+        try:
+            await self._visitor.listener.app(self._visitor.scope_of(self._request), self.receive, self.send)
+        except OSError as error:
+            if isinstance(error, Malformed) and not self._status:
+                raise
+        except Exception:
+            log.exception("a request failed")
+        if not self._status:
+            await respond(self.send, 500, *plain_text("Internal Server Error"))
+        if not self._sent:
+            self._visitor.drop()
+        return self._sent and self._request.keep_alive
+
+    async def receive(self) -> Event:
+        visitor, request = self._visitor, self._request
+        if self._received:
+            await visitor.loop.create_future()  # the app is cancelled when the visitor leaves
+        if self._expects and not (self._status or request.complete):
+            self._expects = False
+            visitor.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        try:
+            body = await visitor.read(request, None if self._status == 101 else visitor.seconds)
+        except TimeoutError:
+            raise Malformed("the body took too long", 408) from None
+        self._received = request.complete
+        return {"type": "http.request", "body": body, "more_body": not request.complete}
+
+    async def send(self, event: Event) -> None:
+        if event["type"] == "http.response.start":
+            self._start(event)
+            return
+        body, last = b"" if self._bodiless else event.get("body", b""), not event.get("more_body")
+        if self._chunked:
+            body = chunk(body) + LAST_CHUNK if last else chunk(body)
+        head, self._head = self._head, b""
+        await self._visitor.write(head + body, self._visitor.seconds)
+        self._sent = last
+
+    def _start(self, event: Event) -> None:
+        request, headers = self._request, list(event["headers"])
+        self._status = status = cast(int, event["status"])
+        present = dict(headers)
+        self._bodiless = status in (204, 304) or request.method == b"HEAD"
+        if b"date" not in present:
+            headers.append((b"date", formatdate(usegmt=True).encode()))
+        if status in (204, 304):
+            headers = without(headers, {b"content-length"})
+        elif b"content-length" not in present and not self._bodiless and status != 101:
+            self._chunked = request.version == "1.1"
+            request.keep_alive &= self._chunked
+        request.keep_alive &= request.complete and not self._visitor.listener.draining
+        if self._chunked:
+            headers.append(CHUNKED)
+        if status == 101:
+            headers += [WEBSOCKET, (b"connection", b"upgrade")]
+        elif not request.keep_alive or request.version == "1.0":
+            headers.append((b"connection", b"keep-alive" if request.keep_alive else b"close"))
+        self._head = head_bytes(_STATUS_LINES.get(status) or b"HTTP/1.1 %d " % status, headers)

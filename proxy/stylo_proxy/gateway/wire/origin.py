@@ -1,0 +1,98 @@
+"""The origin's side: a pool of HTTP/1.1 connections that send exactly the bytes given."""
+
+import asyncio
+import ssl
+from collections import deque
+from urllib.parse import urlsplit
+
+import httptools
+
+from stylo_extract.config_file import ConfigError
+from stylo_proxy.gateway.wire.connection import Connection, Message
+from stylo_proxy.settings import Limits, OriginSettings
+
+MAX_RESPONSE_HEAD = 256 << 10
+IDLE_SECONDS = 30
+# Origins close idle connections after two seconds or more. A request that cannot be repeated must not race with that.
+SURELY_OPEN_SECONDS = 1
+
+
+class PoolFull(ConnectionError):
+    pass
+
+
+class Upstream(Connection):
+    parser: httptools.HttpResponseParser
+
+    def __init__(self) -> None:
+        super().__init__(httptools.HttpResponseParser, MAX_RESPONSE_HEAD)
+        # Browsers and nginx forgive these, so sites that make them work today.
+        self.parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True)
+        self.idle_since = 0.0  # zero until it has served a request
+
+    def on_headers_complete(self) -> None:
+        response = self.take_head()
+        response.status = self.parser.get_status_code()
+        if response.status >= 200 or response.status == 101:  # many HTTP/1.1 clients take a 103 for the final answer
+            self.messages.append(response)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        unframed = self.incoming and self.incoming.noted.keys().isdisjoint((b"content-length", b"transfer-encoding"))
+        if unframed and not (error or self.fault):
+            self.on_message_complete()
+        super().connection_lost(error)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Anything beyond the last response would be taken for the next visitor's."""
+        return not (self.fault or self.messages or self.incoming or self.head_bytes or self.transport.is_closing())
+
+
+class Origin:
+    def __init__(self, settings: OriginSettings, limits: Limits) -> None:
+        self.url = settings.origin or ""
+        url = urlsplit(self.url)
+        self.authority = url.netloc.encode()
+        self.host_override = settings.origin_host.encode() if settings.origin_host else None
+        self._address = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+        self._tls = _trusting(settings) if url.scheme == "https" else None
+        self._tls_name = (settings.origin_tls_name or url.hostname) if self._tls else None
+        self._limits = limits
+        self._idle: deque[Upstream] = deque()
+        self._busy = 0
+
+    async def acquire(self, max_idle: float) -> Upstream:
+        if self._busy >= self._limits.origin_connections:
+            raise PoolFull(f"all {self._busy} connections are in use")
+        loop = asyncio.get_running_loop()
+        self._busy += 1
+        while self._idle:
+            upstream = self._idle.pop()
+            if upstream.is_quiet and loop.time() - upstream.idle_since < max_idle:
+                return upstream
+            upstream.transport.abort()
+        try:
+            async with asyncio.timeout(self._limits.connect_seconds):
+                dial = loop.create_connection(Upstream, *self._address, ssl=self._tls, server_hostname=self._tls_name)
+                return (await dial)[1]
+        except BaseException:
+            self._busy -= 1
+            raise
+
+    def release(self, upstream: Upstream, response: Message | None = None) -> None:
+        """The connection is kept only when given the whole response that it last carried."""
+        self._busy -= 1
+        now = upstream.idle_since = upstream.loop.time()
+        if response and response.keep_alive and upstream.is_quiet:
+            self._idle.append(upstream)
+        else:
+            upstream.transport.abort()
+        while self._idle and now - self._idle[0].idle_since > IDLE_SECONDS:
+            self._idle.popleft().transport.abort()
+
+
+def _trusting(settings: OriginSettings) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=settings.origin_ca)
+    except OSError as error:
+        raise ConfigError(f"{settings.origin_ca}: {error.strerror}; origin_ca must be a PEM certificate file") from None

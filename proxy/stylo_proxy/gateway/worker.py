@@ -1,0 +1,120 @@
+"""One process that accepts requests."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import ssl
+from dataclasses import asdict
+
+from stylo_extract.config_file import ConfigError
+from stylo_extract.layouts.learner import Drift, Learner
+from stylo_proxy.admin.app import Admin
+from stylo_proxy.admin.metrics import Metrics
+from stylo_proxy.gateway.cache import Cache
+from stylo_proxy.gateway.gateway import Gateway
+from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.log import Log
+from stylo_proxy.gateway.markdown import Markdown
+from stylo_proxy.gateway.pool import ProcessPool
+from stylo_proxy.gateway.relay import Relay
+from stylo_proxy.gateway.visit import Visit
+from stylo_proxy.gateway.wire.listener import Listener
+from stylo_proxy.gateway.wire.origin import Origin
+from stylo_proxy.policy.throttles import Throttles
+from stylo_proxy.settings import Limits, Settings
+
+log = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+MAX_SIDE_TASKS = 16
+WEBHOOK_SECONDS = 10
+
+
+class Worker:
+    def __init__(self, settings: Settings, output: Log) -> None:
+        """Raises ConfigError. Starts no thread and opens no connection, so each fork can run its own copy."""
+        self._webhook, self.output = settings.drift_webhook, output
+        self.live = Live(settings.policies, settings.templates)
+        self._learner = Learner(settings.layout_store)
+        self._relay, self._pool = Relay(settings), ProcessPool(settings, self._on_drift)
+        cache = Cache(settings.limits.cache_bytes, settings.store)
+        markdown = Markdown(self._relay, self._pool, self.live, cache, settings.limits, may_skip_app=True)
+        gateway = Gateway(markdown, Throttles(settings.store or settings.state), settings, self._record)
+        self._site = Listener(gateway, settings.limits, _certificate(settings))
+        self._metrics = Metrics(settings.workers)
+        self._side_tasks: set[asyncio.Task[None]] = set()
+        self._warned_of_proxy = False
+
+    async def run(self, number: int, site: socket.socket, admin: socket.socket | None) -> None:
+        self._metrics.worker = number
+        stop, supervisor = asyncio.Event(), os.getppid()
+        for each in STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(each, stop.set)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+        self.output.detach()
+        self.live.watch(self._learner, on_fault=lambda: self._metrics.add("reload_errors"))
+        await self._pool.warm_up()
+        await self._site.start(site)
+        if admin:
+            await Listener(Admin(self._site, self._metrics), Limits(connections=64)).start(admin)
+        if number == 0:
+            self._side_tasks.update(asyncio.create_task(_probe(origin)) for origin in self._relay.origins)
+
+        stopped = asyncio.create_task(stop.wait())
+        while not stop.is_set() and os.getppid() == supervisor:  # an orphan would hold the port for ever
+            await asyncio.wait([stopped], timeout=0.25)
+        if cut := await self._site.drain():
+            log.warning("%d requests were cut, because they outlasted limits.drain_seconds", cut)
+        await self._pool.close()
+
+    def _record(self, visit: Visit) -> None:
+        self.output.visit(visit)
+        self._metrics.visit(visit)
+        if visit.visitor.discarded and not self._warned_of_proxy:
+            self._warned_of_proxy, peer = True, visit.visitor.address
+            log.warning(
+                "forwarded headers from %s are ignored; if that is your proxy, add --trusted-proxy %s", peer, peer
+            )
+
+    def _on_drift(self, drift: Drift) -> None:
+        self._metrics.add("layout_drifts")
+        self._side_tasks = {task for task in self._side_tasks if not task.done()}
+        if self._webhook and len(self._side_tasks) < MAX_SIDE_TASKS:
+            self._side_tasks.add(asyncio.create_task(asyncio.to_thread(_announce, self._webhook, drift)))
+
+
+def _certificate(settings: Settings) -> ssl.SSLContext | None:
+    if not settings.tls_cert:
+        if settings.tls_key:
+            raise ConfigError("a TLS key is set without its certificate; add --tls-cert FILE")
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        fix = "give a PEM certificate chain with --tls-cert and its unencrypted key with --tls-key"
+        raise ConfigError(f"{settings.tls_cert}: {error.strerror}; {fix}") from None
+    return context
+
+
+def _announce(url: str, drift: Drift) -> None:
+    import httpx
+
+    try:
+        event = {"version": 1, "event": "layout-drift", "drift": asdict(drift)}
+        httpx.post(url, json=event, timeout=WEBHOOK_SECONDS).raise_for_status()
+    except httpx.HTTPError as error:  # its message would hold the URL, which is often a secret
+        log.warning("drift_webhook failed: %s", type(error).__name__)
+
+
+async def _probe(origin: Origin) -> None:
+    try:
+        origin.release(await origin.acquire(max_idle=0))
+    except OSError as error:
+        fix = "set origin_ca or origin_tls_name" if isinstance(error, ssl.SSLCertVerificationError) else "start it"
+        why = str(error) or "timed out"
+        log.warning("the origin %s does not answer (%s); %s, or correct the address", origin.url, why, fix)

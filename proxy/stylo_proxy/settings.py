@@ -1,0 +1,199 @@
+"""What `stylo serve` can be told. Flags outrank `STYLO_*` variables, which outrank the settings file."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt
+
+from stylo_extract import config_file
+from stylo_extract.config_file import ConfigError, OneOrMany, Section
+from stylo_extract.names import LooseEnum
+from stylo_proxy.detect.settings import DetectionSettings
+
+MIB = 1 << 20
+DEFAULT_ADMIN = "127.0.0.1:8081"
+AUTHORITY = r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def address_of(text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) < 65536):
+        raise ValueError(f"{text!r} has no port; write HOST:PORT, such as 127.0.0.1:8080")
+    return Address(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def _listener(text: str) -> str:
+    return str(address_of(text))
+
+
+def _listener_or_off(value: object) -> str:
+    # YAML reads a bare `off` as false.
+    return "off" if str(value).lower() in ("off", "false") else _listener(str(value))
+
+
+def _site_url(text: str) -> str:
+    found = re.fullmatch(f"(?P<site>https?://{AUTHORITY})(?P<path>[/?#].*)?", text.strip().lower())
+    if not found or urlsplit(found["site"]).port == 0:
+        raise ValueError(f"{text!r} is not a site's address; write one like https://example.com or http://app:8000")
+    if found["path"] not in (None, "/"):
+        raise ValueError(f"{text!r} has a path, but paths are forwarded as they come; write {found['site']}")
+    return found["site"]
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f"{text!r} is not an address or a block; write one like 127.0.0.1 or 10.0.0.0/8") from None
+
+
+def _url_of(*schemes: str) -> AfterValidator:
+    def check(text: str) -> str:
+        url = urlsplit(text)
+        if url.scheme not in schemes or not url.hostname or url.port == 0:
+            raise ValueError(f"this must be a URL; begin it with {' or '.join(f'{s}://' for s in schemes)}")
+        return text
+
+    return AfterValidator(check)
+
+
+SiteUrl = Annotated[str, AfterValidator(_site_url)]
+HostName = Annotated[str, Field(pattern=f"^{AUTHORITY}$")]
+
+
+class LogFormat(LooseEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class Limits(Section):
+    page_bytes: ByteSize = Field(
+        default=ByteSize(8 * MIB), gt=0, description="The largest page converted, once decoded."
+    )
+    buffer_bytes: ByteSize = Field(default=ByteSize(128 * MIB), gt=0, description="Pages that a worker holds at once.")
+    cache_bytes: ByteSize = Field(default=ByteSize(64 * MIB), description="Each worker's Markdown cache.")
+    header_bytes: ByteSize = Field(default=ByteSize(64 << 10), ge=1024, description="A request's line and headers.")
+    connections: PositiveInt = Field(default=4096, description="Visitors' connections to each worker.")
+    origin_connections: PositiveInt = Field(default=4096, description="Each worker's connections to each origin.")
+    conversion_processes: PositiveInt | None = Field(default=None, description="For each worker; by default, its CPUs.")
+    conversion_queue: PositiveInt = Field(default=64, description="Pages that may wait for a conversion process.")
+    conversion_seconds: PositiveFloat = Field(
+        default=7, description="How long a crawler waits before it gets the HTML."
+    )
+    client_seconds: PositiveFloat = Field(
+        default=30, description="To send a request's headers, or to move more of a body."
+    )
+    connect_seconds: PositiveFloat = Field(default=5, description="To connect to the origin.")
+    origin_seconds: PositiveFloat = Field(default=120, description="The origin's longest silence.")
+    drain_seconds: PositiveFloat = Field(default=25, description="For open requests to finish after SIGTERM.")
+
+
+class OriginSettings(Section):
+    origin: SiteUrl | None = Field(default=None, description="The site to stand in front of.")
+    origin_host: HostName | None = Field(
+        default=None, description="The Host header for the origin, in place of the visitor's."
+    )
+    origin_tls_name: HostName | None = Field(default=None, description="The name on the origin's certificate.")
+    origin_ca: Path | None = Field(default=None, description="A PEM file of authorities to trust for the origin.")
+
+
+class Route(OriginSettings):
+    host: OneOrMany[str] = Field(min_length=1, description="The visitors' hosts that go to this origin, as globs.")
+    origin: SiteUrl
+
+
+class Settings(OriginSettings):
+    version: Literal[1] = 1
+    origins: tuple[Route, ...] = Field(default=(), description="Origins by host. The first match wins, then `origin`.")
+    listen: Annotated[str, AfterValidator(_listener)] = "127.0.0.1:8080"
+    admin: Annotated[str, BeforeValidator(_listener_or_off)] = DEFAULT_ADMIN
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    public_url: SiteUrl | None = Field(
+        default=None, description="The scheme and host for links, in place of the request's."
+    )
+    trusted_proxies: OneOrMany[Annotated[str, AfterValidator(_network)]] = ()
+    policies: Path | None = Field(default=None, description="By default ./policies.yaml, or else the built-in rules.")
+    templates: Path = Path("templates")
+    state: Path = Path(".stylo")
+    store: Annotated[str, _url_of("redis", "rediss")] | None = Field(
+        default=None, description="Shared by all replicas."
+    )
+    drift_webhook: Annotated[str, _url_of("http", "https")] | None = None
+    workers: PositiveInt = 1
+    log_format: LogFormat = LogFormat.TEXT
+    limits: Limits = Limits()
+    detection: DetectionSettings = DetectionSettings()
+
+    @property
+    def layout_store(self) -> str | Path:
+        return self.store or self.state / "layouts.sqlite3"
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """Flags are named as the settings are; one that is None was not given. Raises ConfigError."""
+    settings = Settings()
+    if path := config or os.environ.get("STYLO_CONFIG"):
+        settings = _anchored(config_file.load(Path(path), Settings), Path(path).parent)
+    for source, change in (*_variables(os.environ), *_flags(flags)):
+        try:
+            given = config_file.parse(json.dumps(change, default=str, ensure_ascii=False), "", Settings)
+        except ConfigError as error:
+            raise ConfigError(f"{source}: {str(error).partition(' ')[2]}") from None
+        settings = _merged(settings, given)
+    if not settings.policies:
+        found = (file for file in (Path("policies.yaml"), Path("policies.yml")) if file.exists())
+        settings = settings.model_copy(update={"policies": next(found, None)})
+    return settings
+
+
+Change = tuple[str, Mapping[str, object]]
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+def _variables(
+    environment: Mapping[str, str], model: type[Section] = Settings, prefix: str = "STYLO_"
+) -> Iterator[Change]:
+    for name, field in model.model_fields.items():
+        variable = prefix + name.upper()
+        if isinstance(field.default, Section):
+            nested = _variables(environment, type(field.default), f"{variable}_")
+            yield from ((source, {name: change}) for source, change in nested)
+        # Container images often set STYLO_VERSION to the release, which is not the file format's version.
+        elif name != "version" and (value := environment.get(variable)):
+            yield variable, {name: value.replace(",", " ").split() if isinstance(field.default, tuple) else value}
+
+
+def _flags(flags: Mapping[str, object]) -> Iterator[Change]:
+    for name, value in flags.items():
+        if value is not None:
+            yield "--" + name.replace("_", "-").replace("proxies", "proxy"), {name: value}
+
+
+def _merged(base: AnySection, given: AnySection) -> AnySection:
+    values = {name: getattr(given, name) for name in given.model_fields_set}
+    sections = {name: _merged(getattr(base, name), new) for name, new in values.items() if isinstance(new, Section)}
+    return base.model_copy(update=values | sections)
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    """A path in a file is relative to that file."""
+    if isinstance(value, Section):
+        return value.model_copy(update={key: _anchored(getattr(value, key), folder) for key in value.model_fields_set})
+    if isinstance(value, tuple):
+        return tuple(_anchored(item, folder) for item in value)
+    return folder / value.expanduser() if isinstance(value, Path) else value
