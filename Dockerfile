@@ -1,0 +1,24 @@
+# docker build -t stylo .
+# docker run -p 8080:8080 -v stylo-state:/var/lib/stylo -e STYLO_ORIGIN=http://app:8000 stylo
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY pyproject.toml README.md LICENSE ./
+COPY extract extract
+COPY proxy proxy
+RUN python -m venv /opt/stylo && /opt/stylo/bin/pip install --no-cache-dir '.[redis,signatures]'
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin stylo \
+    && install -d -o stylo /var/lib/stylo \
+    && install -d /etc/stylo
+COPY --from=build /opt/stylo /opt/stylo
+ENV PATH=/opt/stylo/bin:$PATH STYLO_LISTEN=0.0.0.0:8080 STYLO_STATE=/var/lib/stylo
+# Mount a folder here that holds policies.yaml and templates/.
+WORKDIR /etc/stylo
+USER 10001
+VOLUME /var/lib/stylo
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=5s --start-period=15s \
+    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8081); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["stylo"]
+CMD ["serve"]

@@ -1,0 +1,35 @@
+# make run                                 the gateway in front of the demo site
+# make run ORIGIN=http://127.0.0.1:8000    ... or in front of yours; FLAGS="--listen :9000" adds flags
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint soak fuzz
+
+run: .venv/installed
+	@$(BIN)/python -m $(if $(ORIGIN),stylo_proxy serve --origin '$(ORIGIN)',stylo_proxy.demo) $(FLAGS)
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest $(FLAGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+soak: .venv/installed-dev
+	$(BIN)/python -m bench.soak $(FLAGS)
+
+fuzz: .venv/installed-fuzz
+	$(BIN)/python -m bench.fuzz $(FLAGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stylo needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/installed

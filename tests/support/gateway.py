@@ -1,0 +1,62 @@
+"""`stylo serve` as a separate process."""
+
+import sys
+from contextlib import contextmanager
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.net import eventually, fetch, free_port
+from tests.support.programs import Server, children_of
+
+STYLO = [sys.executable, "-m", "stylo_proxy"]
+
+
+class Gateway(Server):
+    def __init__(self, folder, origin_url, flags, env):
+        port, self.admin_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        ports = "--listen", f"127.0.0.1:{port}", "--admin", f"127.0.0.1:{self.admin_port}"
+        origin = ("--origin", origin_url) if origin_url else ()
+        super().__init__([*STYLO, "serve", *origin, *ports, *map(str, flags)], port, folder, env)
+
+    def get(self, target="/", headers=None, method="GET", body=None):
+        return fetch(self.port, target, headers, method, body)
+
+    def save(self, name, text):
+        """As editors do: beside the file, then renamed over it."""
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / "draft").write_text(text)
+        (self.folder / "draft").replace(self.folder / name)
+
+    def logged(self, text):
+        """Waits for a line of the log that holds `text`, and returns the last such."""
+        return eventually(lambda: [line for line in self.log().splitlines() if text in line])[-1]
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
+        families = text_string_to_metric_families(fetch(self.admin_port, "/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        assert samples, f"there is no metric {name}"
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def workers(self):
+        return children_of(self.process.pid)
+
+    def converters(self):
+        return [child for worker in self.workers() for child in children_of(worker)]
+
+
+def limits(**values):
+    """Environment variables that set these limits."""
+    return {f"STYLO_LIMITS_{name.upper()}": str(value) for name, value in values.items()}
+
+
+@contextmanager
+def running_gateway(folder, origin_url, *flags, files=None, env=None):
+    # No test's outcome may hang on how busy the machine is.
+    gateway = Gateway(folder, origin_url, flags, limits(conversion_seconds=25) | (env or {}))
+    for name, text in (files or {}).items():
+        gateway.save(name, text)
+    with gateway:
+        yield gateway
+    print(gateway.log()[-4000:])  # shown when a test fails
