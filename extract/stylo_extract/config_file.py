@@ -1,6 +1,7 @@
 """Reads an operator's YAML file into a validated model, or says which line is wrong and how to mend it."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -46,7 +47,10 @@ class Section(BaseModel):
         for key in data:
             if fold(str(key)) not in known:
                 raise KeyFault(key, f"unknown key {key!r}; {suggest(str(key), known.values())}")
-        return {known[fold(str(key))]: value for key, value in data.items()}
+        fields = {known[fold(str(key))]: value for key, value in data.items()}
+        if isinstance(version := fields.get("version"), str) and version.isdecimal():
+            fields["version"] = int(version)
+        return fields
 
 
 Item = TypeVar("Item")
@@ -83,8 +87,7 @@ def parse(source: bytes | str, name: str, model: type[Model]) -> Model:
             raise ConfigError(f"{name}:1: its aliases repeat too much; write the entries out")
         data = yaml.load(source, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{name}:{line}: {error.problem}; {_syntax_fix(error)}") from None
+        raise ConfigError(f"{name}:{_describe_syntax(error)}") from None
     except yaml.reader.ReaderError as error:
         line = len(source[: error.position + 1].splitlines())
         raise ConfigError(f"{name}:{line}: {error.reason}; save the file as UTF-8 text") from None
@@ -115,7 +118,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # Dates stay text: no key takes one, and PyYAML raises a bare ValueError for 2026-13-01.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: str(node.value))
 
 
 def _expands_too_far(root: yaml.Node) -> bool:
@@ -129,10 +132,23 @@ def _expands_too_far(root: yaml.Node) -> bool:
     return bool(pending)
 
 
+def _describe_syntax(error: yaml.MarkedYAMLError) -> str:
+    mark = error.problem_mark
+    if mark is None:
+        return f"1: {error.problem}; {_syntax_fix(error)}"
+    # Text copied from a web page has these, and YAML stumbles only on the line after.
+    for number, line in enumerate((mark.buffer or "").split("\n")[: mark.line + 1], 1):
+        if number >= mark.line and re.search(r"(^ *-?|:)\xa0", line):
+            return f"{number}: this line holds a no-break space; type a plain space in its place"
+    return f"{mark.line + 1}: {error.problem}; {_syntax_fix(error)}"
+
+
 def _syntax_fix(error: yaml.MarkedYAMLError) -> str:
     said = f"{error.context} {error.problem}"
     if "twice" in said:
         return "keep one, or begin a new entry with '- '"
+    if "'`'" in said:
+        return "remove the ``` lines that came with the copied text, or put quotes round the value"
     if "\\t" in said:
         return "indent with spaces, not tabs"
     if "alias" in said or "block scalar" in said:
@@ -163,6 +179,8 @@ def _describe(fault: ErrorDetails) -> str:
         return f"{key!r} is missing; add it"
     if given is None:
         return f"{key} is empty; give it a value, in quotes if it begins with #"
+    if fault["type"] == "literal_error" and key == "version":
+        return f"this release reads version {context['expected']} of the format, not {given!r:.60}; upgrade Stylo"
     if fault["type"] in ("enum", "literal_error") and isinstance(given, str):
         choices = [choice.strip("' ") for choice in context["expected"].replace(" or ", ",").split(",")]
         return f"{key} cannot be {given!r}; {suggest(given, choices)}"

@@ -81,6 +81,10 @@ def is_whole_navigation(headers: Headers) -> bool:
     return headers.get(b"sec-fetch-mode") == b"navigate" and b"accept-language" in headers
 
 
+def _has_fetch_metadata(headers: Headers) -> bool:
+    return b"sec-fetch-site" in headers or b"sec-fetch-dest" in headers
+
+
 def header_evidence(browser: Browser, headers: Headers, https: bool, page: bool) -> list[Evidence]:
     """`page` is false for assets, whose requests carry less."""
     evidence = [*_script_habits(browser, headers, page), *_contradicting_hints(browser, headers)]
@@ -99,9 +103,9 @@ def _script_habits(browser: Browser, headers: Headers, page: bool) -> Iterator[E
     accept, language = headers.get(b"accept"), headers.get(b"accept-language")
     if language == b"*":
         yield Evidence(0.5, "Accept-Language is *, as from Node's fetch")
-    if b"sec-fetch-mode" in headers and b"sec-fetch-site" not in headers:
-        yield Evidence(0.4, "it sends Sec-Fetch-Mode without Sec-Fetch-Site")
-    if not page or b"sec-fetch-site" in headers or b"x-requested-with" in headers:
+    if b"sec-fetch-mode" in headers and not _has_fetch_metadata(headers):
+        yield Evidence(0.4, "it sends Sec-Fetch-Mode without the other Sec-Fetch headers")
+    if not page or _has_fetch_metadata(headers) or b"x-requested-with" in headers:
         return
     # A page's own script also asks for */*, but says where it runs.
     if accept == b"*/*" and b"referer" not in headers and b"origin" not in headers:
@@ -109,8 +113,9 @@ def _script_habits(browser: Browser, headers: Headers, page: bool) -> Iterator[E
     if accept == _PLAIN_HTML_ACCEPT:
         if browser.engine is Engine.CHROMIUM and browser.version >= (40, 0):
             yield Evidence(0.3, "its Accept header is not Chrome's")
-        if language == b"en" and b"upgrade-insecure-requests" not in headers and browser.engine is not Engine.OTHER:
-            yield Evidence(0.4, "Accept and Accept-Language are Scrapy's defaults")
+        old_safari = browser.engine is Engine.WEBKIT and browser.version < _FETCH_METADATA_SINCE[Engine.WEBKIT]
+        if language == b"en" and b"upgrade-insecure-requests" not in headers and not old_safari:
+            yield Evidence(0.5, "Accept and Accept-Language are Scrapy's defaults")
 
 
 def _contradicting_hints(browser: Browser, headers: Headers) -> Iterator[Evidence]:
@@ -142,7 +147,7 @@ def _missing_basics(browser: Browser, headers: Headers, page: bool) -> Iterator[
         page
         and accept.startswith(b"text/html,application/xhtml")
         and b"upgrade-insecure-requests" not in headers
-        and b"sec-fetch-site" not in headers
+        and not _has_fetch_metadata(headers)
         and browser.engine in (Engine.CHROMIUM, Engine.GECKO)
         and browser.version >= (48, 0)
     ):
@@ -158,7 +163,7 @@ def _missing_if_filtered(browser: Browser, headers: Headers, https: bool) -> Ite
         yield Evidence(0.3, "it accepts no compression")
     if not https:
         return
-    if b"sec-fetch-site" not in headers and browser.version >= _FETCH_METADATA_SINCE.get(browser.engine, _NEVER):
+    if not _has_fetch_metadata(headers) and browser.version >= _FETCH_METADATA_SINCE.get(browser.engine, _NEVER):
         yield Evidence(
             0.4, f"{browser.engine} {browser.version[0]} sends Sec-Fetch headers over HTTPS, and it does not"
         )

@@ -55,8 +55,11 @@ class Directory:
     """The operator's clients, then the built-in table, then the crawler-user-agents package."""
 
     def __init__(self, own: Sequence[Client] = ()) -> None:
-        replaced = {fold(client.name) for client in own}
-        self.clients = (*own, *(client for client in built_in_clients() if fold(client.name) not in replaced))
+        # A replacement keeps its place in the table, where order matters.
+        table = {fold(client.name): client for client in built_in_clients()}
+        added = [client for client in own if fold(client.name) not in table]
+        table |= {fold(client.name): client for client in own if fold(client.name) in table}
+        self.clients = (*added, *table.values())
         self._tokens = [(token.lower(), _as_word(token), client) for client in self.clients for token in client.tokens]
         # Reversed, so that the first entry wins.
         self._by_accept = {_squeeze(value.encode()): client for client in self.clients[::-1] for value in client.accept}
@@ -93,7 +96,7 @@ class Directory:
         return _listed(client, f"it signs as {origins[0]}, which is not a known client", GUESSED, declared=False)
 
     def _read_user_agent(self, raw: bytes) -> Named | Browser:
-        whole = raw.decode("latin-1").strip()
+        whole = raw.decode(errors="replace").strip()
         own_words = _COMPARISON.sub("", whole)
         lower = own_words.lower()
         for token, word, client in self._tokens:
@@ -113,7 +116,7 @@ class Directory:
         if not owns_up and (text_browser := _TEXT_BROWSER.match(whole)):
             reasons = (f"its User-Agent names the browser {text_browser[1]}",)
             return Named(Verdict(ClientType.HUMAN, text_browser[1], UNPROVEN, reasons))
-        return _from_package(own_words) or _unknown(whole, says_bot)
+        return _from_package(own_words) or _unknown(own_words, says_bot)
 
 
 def _listed(client: Client, reason: str, confidence: float = NAMED, declared: bool = True) -> Named:

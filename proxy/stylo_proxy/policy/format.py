@@ -109,6 +109,14 @@ def _path_glob(glob: str) -> str:
     return unquote(glob)
 
 
+def _name_glob(glob: str) -> str:
+    if not glob.strip() or re.search("[,“”‘’]", glob):
+        raise ValueError(
+            f"no client is called {glob!r}; write several as a list, without curly quotes: [GPTBot, CCBot]"
+        )
+    return glob
+
+
 def _host_glob(glob: str) -> str:
     host = normal_host(glob)
     if "/" in glob or not re.fullmatch(r"[\w*.-]+|\[[0-9a-f:.]+\]", host):
@@ -151,7 +159,7 @@ class Rule(Section):
     """The Accept header names text/markdown and ranks nothing for HTML above it."""
     types: OneOrMany[Types] = ()
     """Kinds of client. AiBot is ai_crawler, ai_search and ai_agent."""
-    names: OneOrMany[str] = ()
+    names: OneOrMany[Annotated[str, AfterValidator(_name_glob)]] = ()
     """Client names as `stylo bots list` shows them, or globs."""
     confidence: Confidence | None = None
     """A comparison such as ">= 0.85". A bare number means >=."""

@@ -62,7 +62,7 @@ def _reach(matcher: Matcher, earlier: list[Matcher], verdicts: list[Verdict]) ->
     unasked = [verdict for request, verdict in reached if not request.asks_for_markdown]
     harmed = [who for kind, who in _NEED_HTML.items() if any(verdict.type is kind for verdict in unasked)]
     if rule.action is Action.MARKDOWN and harmed:
-        yield f"sends Markdown to {', '.join(harmed)} that did not ask for it; add `types: [AiBot]` or `accept: markdown`"
+        yield f"sends Markdown to {', '.join(harmed)} unasked; add `types: [AiBot]` or `accept: markdown`"
     elif rule.action in (Action.MARKDOWN, Action.BLOCK) and ClientType.DISGUISED in matcher.types:
         doubtful = (verdict.type is ClientType.DISGUISED and verdict.confidence < SURE for verdict in unasked)
         if ClientType.HUMAN not in matcher.types and any(doubtful):

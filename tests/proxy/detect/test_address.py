@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stylo_proxy.detect.address import TrustedProxies, Visitor, subscriber
+
+
+def resolve(*lines, peer="10.0.0.1", header=None):
+    headers = [(b"host", b"inner"), *(tuple(part.encode() for part in line.split(": ", 1)) for line in lines)]
+    return TrustedProxies(["10.0.0.0/8", "fd00::/8"], header).resolve(headers, peer, "http")
+
+
+@pytest.mark.parametrize(
+    ("lines", "client"),
+    [
+        (["x-forwarded-for: 203.0.113.9"], "203.0.113.9"),
+        (["x-forwarded-for: 192.0.2.66, 203.0.113.9, 10.1.1.1"], "203.0.113.9"),
+        (["x-forwarded-for: 192.0.2.66", "x-forwarded-for: 203.0.113.9"], "203.0.113.9"),
+        (["x-forwarded-for: " + "192.0.2.66," * 5000 + "203.0.113.9"], "203.0.113.9"),
+        (["x-forwarded-for: 203.0.113.9:4711"], "203.0.113.9"),
+        (["x-forwarded-for: ::ffff:203.0.113.9"], "203.0.113.9"),
+        (["x-forwarded-for: 2001:DB8:0::1, fd00::2"], "2001:db8::1"),
+        (["x-forwarded-for: 10.2.2.2, 10.1.1.1"], "10.2.2.2"),
+        (['forwarded: for=192.0.2.66, For="[2001:db8::1]:4711";proto=https, for=10.1.1.1'], "2001:db8::1"),
+        (['forwarded: for="192.0.2.66, for=203.0.113.9'], "203.0.113.9"),
+        (["forwarded: for=192.0.2.66", "x-forwarded-for: 203.0.113.9"], "203.0.113.9"),
+        (["x-forwarded-for: 192.0.2.66, unknown"], None),
+        (["forwarded: for=_hidden"], None),
+        (["cf-connecting-ip: 192.0.2.66"], None),
+        ([], None),
+    ],
+)
+def test_the_client_is_the_nearest_address_that_is_not_a_trusted_proxy(lines, client):
+    visitor = resolve(*lines)
+    assert (visitor.client_ip, visitor.address, visitor.trusted) == (client, client or "10.0.0.1", True)
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "client"),
+    [
+        ("CF-Connecting-IP", "cf-connecting-ip: 2001:db8::1", "2001:db8::1"),
+        ("CloudFront-Viewer-Address", "cloudfront-viewer-address: 2001:db8::1:4711", "2001:db8::1"),
+        ("Forwarded", "forwarded: for=203.0.113.9", "203.0.113.9"),
+        ("X-Real-IP", "accept: */*", None),
+    ],
+)
+def test_a_named_header_is_the_only_source(header, line, client):
+    assert resolve(line, "x-forwarded-for: 192.0.2.66", header=header).client_ip == client
+
+
+@pytest.mark.parametrize(
+    ("lines", "scheme", "host"),
+    [
+        (["x-forwarded-proto: HTTPS", "x-forwarded-host: site.test:8443"], "https", "site.test:8443"),
+        (["x-forwarded-for: 203.0.113.9, 10.1.1.1", "x-forwarded-proto: https, http"], "https", "inner"),
+        (["x-forwarded-for: 203.0.113.9, 10.1.1.1", "x-forwarded-proto: wss"], "https", "inner"),
+        (["x-forwarded-for: 203.0.113.9", "x-forwarded-host: forged.test, site.test"], "http", "site.test"),
+        (['forwarded: for=203.0.113.9;proto=https;host="site.test"'], "https", "site.test"),
+        (["x-forwarded-proto: javascript", "x-forwarded-host: a.test/<b>"], "http", "inner"),
+    ],
+)
+def test_scheme_and_host_are_those_the_client_used(lines, scheme, host):
+    assert resolve(*lines)[1:3] == (scheme, host)
+
+
+@pytest.mark.parametrize("line", ["x-forwarded-for: 192.0.2.66", "x-forwarded-proto: https", "x-real-ip: 192.0.2.66"])
+def test_an_untrusted_peer_that_forwards_has_no_address_of_its_own(line):
+    assert resolve(line, peer="198.51.100.1") == Visitor("198.51.100.1", "http", "inner", None, discarded=True)
+
+
+def test_a_direct_visitor():
+    assert resolve(peer="198.51.100.1") == Visitor("198.51.100.1", "http", "inner", "198.51.100.1")
+
+
+def test_a_proxy_on_a_dual_stack_socket_is_recognised():
+    assert resolve("x-forwarded-for: 203.0.113.9", peer="::ffff:10.0.0.1").client_ip == "203.0.113.9"
+
+
+def test_one_ipv6_customer_is_one_subscriber():
+    assert subscriber("2001:db8::1") == subscriber("2001:db8::ffff:2") != subscriber("2001:db8:0:1::1")
+    assert subscriber("::ffff:203.0.113.9") == "203.0.113.9"
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text('for=";,[]:.10 \\é'), st.sampled_from(["x-forwarded-for: {}, ", "forwarded: {}, for="]))
+def test_nothing_that_a_client_sends_displaces_what_the_proxy_appended(forged, line):
+    assert resolve(line.format(forged) + "203.0.113.9").client_ip == "203.0.113.9"
