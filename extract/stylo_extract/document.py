@@ -1,68 +1,133 @@
 """The blocks that were kept, made ready for any writer: one title, absolute addresses, only the cited footnotes."""
 
+import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Block, Link, Note, Span
-from stylo_extract.page.metadata import declared_title
 from stylo_extract.page.outline import take_title
 from stylo_extract.page.parse import Page
+from stylo_extract.page.titles import declared_titles
+from stylo_extract.page.tree import printable
 from stylo_extract.page.urls import absolute
+
+_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_PICTURE_FILE = re.compile(r"(?:-\d+x\d+|@\dx|-scaled)*\.(?:jpe?g|png|gif|webp|avif)$", re.I)
 
 
 @dataclass
 class Document:
     title: str
-    blocks: list[Block]
+    blocks: list[Block]  # the title's own heading, where the page has one, is the first
     notes: dict[str, Note]
 
     def text(self) -> str:
         blocks = self.blocks + [block for note in self.notes.values() for block in note.blocks]
-        return "\n\n".join(filter(None, [self.title, *(block.text for block in blocks)]))
+        texts = ["" if opens_with_title(self.blocks) else self.title, *(block.text for block in blocks)]
+        return "\n\n".join(filter(None, map(printable, texts)))
+
+
+def count_words(text: str) -> int:
+    """Each Chinese or Japanese character counts as a word, as it does in a word processor."""
+    return sum(any(map(str.isalnum, word)) for word in _IDEOGRAPH.sub(r" \g<0> ", text).split())
+
+
+def opens_with_title(blocks: list[Block]) -> bool:
+    return bool(blocks) and blocks[0].kind == "heading" and blocks[0].level == 1
 
 
 def assemble(page: Page, blocks: list[Block], notes: dict[str, Note], options: Options) -> Document:
-    title, blocks = take_title(blocks, declared_title(page))
+    title, blocks = take_title(blocks, declared_titles(page))
     finisher = _Finisher(page.base, notes, options)
     finisher.finish(blocks)
-    return Document(title, _without_stray_rules(blocks), finisher.cited)
+    return Document(printable(title), _without_stray_rules(blocks), finisher.cited)
 
 
 def _without_stray_rules(blocks: list[Block]) -> list[Block]:
-    """A rule parts two things, so none stands first, last or after another."""
+    """A rule parts two things, so none stands first, last, under the title or after another."""
     kept: list[Block] = []
     for block in blocks:
-        if block.kind != "rule" or (kept and kept[-1].kind != "rule"):
+        if block.kind == "paragraph" and not block.spans:
+            continue
+        if block.kind != "rule" or (kept and kept[-1].kind != "rule" and kept[-1].level != 1):
             kept.append(block)
     return kept[:-1] if kept and kept[-1].kind == "rule" else kept
+
+
+def _picture(address: str) -> str | None:
+    """The same for every size of one picture."""
+    found = _PICTURE_FILE.search(address[-200:])
+    return address[: -len(found[0])] if found else None
 
 
 class _Finisher:
     def __init__(self, base: str | None, notes: dict[str, Note], options: Options) -> None:
         self.cited: dict[str, Note] = {}
         self._base, self._notes, self._options = base, notes, options
+        self._queue: list[tuple[Block, bool]] = []  # and whether the block is in a table
+        self._links: dict[Link, Link | None] = {}
+        self._pictures: set[object] = set()
 
     def finish(self, blocks: list[Block]) -> None:
-        queue = list(blocks)
-        for block in queue:
-            block.spans = [done for span in block.spans if (done := self._span(span, queue))]
+        self._queue = [(block, False) for block in blocks]
+        for block, in_table in self._queue:
+            block.spans = [
+                done
+                for span in block.spans
+                if (done := span if span.kind == "text" and not span.link else self._span(span, in_table))
+            ]
             if block.table:
-                queue += [inner for cell in block.table.cells() for inner in cell.blocks]
+                self._queue += [(inner, True) for cell in block.table.cells() for inner in cell.blocks]
+        _link_cards_once(blocks)
 
-    def _span(self, span: Span, queue: list[Block]) -> Span | None:
+    def _span(self, span: Span, in_table: bool) -> Span | None:
         if span.kind == "note":
-            note = self._notes.get(span.text)
-            if not note or not note.blocks:
-                return None
-            if span.text not in self.cited:
-                self.cited[span.text] = note
-                queue += note.blocks
-        elif span.kind == "image":
-            source = absolute(span.source, self._base) if self._options.images else None
-            if not source:
-                return None
-            span = span._replace(source=source)
+            return span if self._cite(span.text) else None
         if span.link:
-            href = absolute(span.link.href, self._base) if self._options.links and span.link.href != "#" else None
-            span = span._replace(link=Link(href, span.link.title) if href else None)
-        return span
+            span = Span(span.kind, span.text, span.style, self._link(span.link), span.source)
+        return self._image(span, in_table) if span.kind == "image" else span
+
+    def _cite(self, key: str) -> bool:
+        note = self._notes.get(key)
+        if note and note.blocks and key not in self.cited:
+            self.cited[key] = note
+            self._queue += [(block, False) for block in note.blocks]
+        return key in self.cited
+
+    def _link(self, link: Link) -> Link | None:
+        if link not in self._links:
+            href = absolute(link.href, self._base) if self._options.links and link.href.strip("# ") else None
+            self._links[link] = Link(href, link.title) if href else None
+        return self._links[link]
+
+    def _image(self, span: Span, in_table: bool) -> Span | None:
+        source = absolute(span.source, self._base) if self._options.images else None
+        if not source:
+            return Span("text", " ")
+        target = span.link.href if span.link else None
+        picture = _picture(source) or source
+        # A link to a larger copy of the same picture says nothing new.
+        if target and _picture(target) and picture.rpartition("/")[2] == str(_picture(target)).rpartition("/")[2]:
+            span, target = span._replace(link=None), None
+        if not in_table and (
+            (picture, span.text, target) in self._pictures or (not span.text and picture in self._pictures)
+        ):
+            return Span("text", " ")
+        self._pictures |= {(picture, span.text, target), picture}
+        return span._replace(source=source)
+
+
+def _link_cards_once(blocks: list[Block]) -> None:
+    """A link around a whole card stays on its heading or first line, and is not repeated on every other."""
+    for link, group in groupby(blocks, _whole_link):
+        card = list(group)
+        if link and len(card) > 1:
+            named = min(card, key=lambda block: (block.kind != "heading", not block.text))
+            for block in card:
+                block.spans = block.spans if block is named else [span._replace(link=None) for span in block.spans]
+
+
+def _whole_link(block: Block) -> Link | None:
+    link = block.spans[0].link if block.spans else None
+    return link if link and all(span.link is link or span.text == " " for span in block.spans) else None

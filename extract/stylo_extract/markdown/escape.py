@@ -3,6 +3,8 @@
 import re
 from urllib.parse import quote
 
+from stylo_extract.page.tree import printable, tidy
+
 # Each pattern treats the ends of the text as unknown, because markup may stand right beside it.
 _ALWAYS = r"""
     ` | \\(?![^\W_]|\ .)
@@ -44,6 +46,10 @@ def line_starts(paragraph: str) -> str:
 def address(url: str) -> str:
     url = _ENTITY.sub("&amp;", _UNSAFE_IN_ADDRESS.sub(lambda found: quote(found[0]), url))
     return url if _PLAIN_PARENTHESES.fullmatch(url) else url.replace("(", r"\(").replace(")", r"\)")
+
+
+def title(value: str) -> str:
+    return '"' + re.sub(r'["\\<`]', r"\\\g<0>", _ENTITY.sub("&amp;", tidy(printable(value[:200])))) + '"'
 
 
 def code_span(code: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from stylo_extract.markdown import escape
 from stylo_extract.markdown.spans import TAGS, Run, nest
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, Link, Span
+from stylo_extract.page.outline import key
 
 _DELIMITERS = {BOLD: "**", ITALIC: "*", STRUCK: "~~"}
 
@@ -44,7 +45,7 @@ class _Line:
                 label = self.write(part.parts, True, False)
                 # A label that opens with a caret would be read as a footnote.
                 label = "\\" + label if label.startswith("^") else label
-                return f"[{label}]({escape.address(part.mark.href)})"
+                return f"[{label}]({escape.address(part.mark.href)}{_title(part.mark, label)})"
             return self.write(part.parts, in_link, in_emphasis or part.mark in (BOLD, ITALIC))
         match part.kind:
             case "text":
@@ -60,6 +61,13 @@ class _Line:
                 return f"[^{self.label(part.text)}]"
             case "break":
                 return self.line_break
+
+
+def _title(link: Link, label: str) -> str:
+    """Most titles only repeat the label or the address."""
+    if not link.title or (words := key(link.title)) in key(label) or words in key(link.href) or key(label) in words:
+        return ""
+    return f" {escape.title(link.title)}"
 
 
 def _keep_apart(earlier: Run | Span, left: str, right: str) -> tuple[str, str]:

@@ -1,17 +1,11 @@
 """Turns a block's flat spans into nested runs, as both Markdown and HTML need them."""
 
-import re
 from dataclasses import dataclass
 
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Span
+from stylo_extract.page.tree import printable
 
 TAGS = {BOLD: "strong", ITALIC: "em", STRUCK: "del", SUPERSCRIPT: "sup", SUBSCRIPT: "sub"}
-
-# Controls, soft hyphens, zero-width spaces, direction overrides and the tag characters that smuggle unseen text.
-UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u202d\u202e\u2060\ufeff\ufffe\uffff\ud800-\udfff]"
-    "|(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+"
-)
 
 
 @dataclass(slots=True)
@@ -35,7 +29,7 @@ def _collapse(spans: list[Span], without: int) -> list[Span]:
         if span.kind == "break":
             gap = "\n"
             continue
-        raw = span.text if span.text.isprintable() else UNPRINTABLE.sub("", span.text)
+        raw = printable(span.text)
         words = " ".join(raw.split())
         flows = span.kind in ("text", "code")
         if flows and raw[:1].isspace():

@@ -1,9 +1,11 @@
 """A grid as a GFM table, or as minimal HTML when a cell holds what a GFM cell cannot."""
 
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from stylo_extract.markdown import escape
 from stylo_extract.page.blocks import BOLD, Block, Cell, Table
+from stylo_extract.page.tree import printable
 
 if TYPE_CHECKING:
     from stylo_extract.markdown.writer import Writer
@@ -15,14 +17,13 @@ _LONGEST_REPEATED = 200
 
 def write_table(table: Table, writer: "Writer") -> str:
     if any(_needs_html(block) for cell in table.cells() for block in cell.blocks):
-        return _html(table, writer)
-    texts = {cell: "<br>".join(_line(block, cell, writer) for block in cell.blocks) for cell in table.cells()}
-    width = max(map(len, table.grid))
-    grid = [row + [None] * (width - len(row)) for row in table.grid]
+        return html_rows(table, lambda cell: _markdown_cell(cell, writer))
+    texts = {cell: "<br>".join(_lines(cell, writer)) for cell in table.cells()}
+    grid, width = table.grid, len(table.grid[0])
     head, body = grid[: table.header_rows], grid[table.header_rows :]
     lines = [
         [" ".join(texts[cell] for cell in dict.fromkeys(row[n] for row in head) if cell).strip() for n in range(width)],
-        [_ALIGNMENT.get(cell.align if cell else "", "---") for cell in grid[max(table.header_rows - 1, 0)]],
+        [_alignment(row[n] for row in head[-1:] + body[:1]) for n in range(width)],
     ]
     written = {cell for row in head for cell in row}
     for row in body:
@@ -40,32 +41,44 @@ def _needs_html(block: Block) -> bool:
     return block.kind == "table" or (block.kind == "code" and "\n" in block.text)
 
 
-def _line(block: Block, cell: Cell, writer: "Writer") -> str:
-    if block.kind == "code":
-        text = escape.code_span(block.text.strip())
-    elif block.kind == "math":
-        text = f"${escape.latex(block.text)}$"
-    else:
-        text = writer.spans(block.spans, "<br>", BOLD if cell.header else 0)
-    if block.nests and (item := block.nests[-1]).kind == "item":
-        text = f"{'-' if item.number is None else f'{item.number}.'} {text}"
-    return text.replace("|", "\\|")
+def _alignment(cells: Iterable[Cell | None]) -> str:
+    return next((_ALIGNMENT[cell.align] for cell in cells if cell and cell.align in _ALIGNMENT), "---")
 
 
-def _html(table: Table, writer: "Writer") -> str:
+def _lines(cell: Cell, writer: "Writer") -> Iterator[str]:
+    marked = None
+    for block in cell.blocks:
+        if block.kind == "code":
+            text = escape.code_span(printable(block.text).strip())
+        elif block.kind == "math":
+            text = f"${escape.latex(block.text)}$"
+        else:
+            text = writer.spans(block.spans, "<br>", BOLD if cell.header else 0)
+        if text and block.nests and (item := block.nests[-1]).kind == "item" and item is not marked:
+            marked, text = item, f"{'-' if item.number is None else f'{item.number}.'} {text}"
+        if text:
+            yield text.replace("|", "\\|")
+
+
+def _markdown_cell(cell: Cell, writer: "Writer") -> str:
     """Blank lines round a cell's content hand it back to the Markdown reader."""
+    text = writer.blocks(cell.blocks)
+    return text if not text or text.replace(" ", "").isalnum() else f"\n\n{text}\n\n"
+
+
+def html_rows(table: Table, content: Callable[[Cell], str]) -> str:
     lines = ["<table>"]
     written = set()
     for row in table.grid:
-        lines.append("<tr>")
+        cells = []
         for cell in row:
-            if cell and cell not in written:
+            if cell is None:
+                cells.append("<td></td>")
+            elif cell not in written:
                 written.add(cell)
                 tag = "th" if cell.header else "td"
                 sizes = (("rowspan", cell.rows), ("colspan", cell.columns))
                 spans = "".join(f' {name}="{size}"' for name, size in sizes if size > 1)
-                text = writer.blocks(cell.blocks)
-                plain = text.replace(" ", "").isalnum()
-                lines.append(f"<{tag}{spans}>{text}</{tag}>" if plain else f"<{tag}{spans}>\n\n{text}\n\n</{tag}>")
-        lines.append("</tr>")
+                cells.append(f"<{tag}{spans}>{content(cell)}</{tag}>")
+        lines.append(f"<tr>{''.join(cells)}</tr>")
     return "\n".join([*lines, "</table>"])

@@ -1,31 +1,37 @@
 """Blocks as a GFM document."""
 
+import json
 import re
 from collections.abc import Mapping
 
-import yaml
-
+from stylo_extract.document import opens_with_title
 from stylo_extract.markdown import escape
 from stylo_extract.markdown.inline import write_spans
-from stylo_extract.markdown.spans import UNPRINTABLE
 from stylo_extract.markdown.tables import write_table
-from stylo_extract.page.blocks import BOLD, Block, Nest, Note, Span
+from stylo_extract.page.blocks import BOLD, Block, Nest, Note, Span, by_nest
 from stylo_extract.page.metadata import Metadata
+from stylo_extract.page.tree import printable, tidy
 
 _FRONT_MATTER_KEYS = ("title", "author", "published", "description", "language", "url", "site", "image")
+_NOT_PLAIN = re.compile(r": | #|:$|^(?:y|n|yes|no|on|off|true|false|null)$", re.I)
 _CLOSING_HASHES = re.compile(r"(?:^|(?<= ))(?=#+$)")
 
 
 def front_matter(metadata: Metadata) -> str:
-    values = {key: UNPRINTABLE.sub("", value) for key in _FRONT_MATTER_KEYS if (value := getattr(metadata, key))}
-    if not values:
-        return ""
-    return f"---\n{yaml.safe_dump(values, allow_unicode=True, sort_keys=False, width=1 << 30)}---\n\n"
+    lines = [f"{key}: {_scalar(value)}\n" for key in _FRONT_MATTER_KEYS if (value := getattr(metadata, key))]
+    return f"---\n{''.join(lines)}---\n\n" if lines else ""
+
+
+def _scalar(value: str) -> str:
+    """Bare where every YAML reader takes it for a string. Otherwise as JSON, which is YAML too."""
+    value = tidy(printable(value))
+    is_plain = value[:1].isalpha() and not _NOT_PLAIN.search(value)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def write_document(title: str, blocks: list[Block], notes: Mapping[str, Note]) -> str:
     writer = Writer()
-    sections = [writer.heading(1, [Span("text", title)]), writer.blocks(blocks)]
+    sections = ["" if opens_with_title(blocks) else writer.heading(1, [Span("text", title)]), writer.blocks(blocks)]
     # A note may cite another, so the list grows while it is written.
     for number, key in enumerate(writer.cited, 1):
         body = _indent(writer.blocks(notes[key].blocks), "    ")
@@ -51,22 +57,18 @@ class Writer:
         out: list[str] = []
         previous: Nest | None = None
         alternate = False
-        start = 0
-        while start < len(blocks):
-            nest = blocks[start].nests[depth] if len(blocks[start].nests) > depth else None
-            end = start + 1
-            while nest and end < len(blocks) and blocks[end].nests[depth : depth + 1] == (nest,):
-                end += 1
-            text = self.blocks(blocks[start:end], depth + 1) if nest else self._leaf(blocks[start])
-            if text:
-                same_list = _same_list(previous, nest)
-                if not same_list:
-                    # Only another marker keeps two lists that touch from becoming one.
-                    alternate = not alternate and _is_item(previous) and _is_item(nest)
-                tight = same_list or (depth > 0 and not previous and _interrupts(blocks[start - 1], nest, depth))
-                out += ["\n" if tight else "\n\n", _wrap(nest, text, alternate) if nest else text]
-                previous = nest
-            start = end
+        last_leaf: Block | None = None
+        for nest, group in by_nest(blocks, depth):
+            text = self.blocks(group, depth + 1) if nest else self._leaf(group[0])
+            if not text:
+                continue
+            same_list = nest is not None and nest.continues(previous)
+            if not same_list:
+                # Only another marker keeps two lists that touch from becoming one.
+                alternate = not alternate and _is_item(previous) and _is_item(nest)
+            tight = same_list or (last_leaf is not None and _interrupts(last_leaf, nest))
+            out += ["\n" if tight else "\n\n", _wrap(nest, text, alternate, group[0]) if nest else text]
+            previous, last_leaf = nest, None if nest else group[0]
         return "".join(out[1:])
 
     def _leaf(self, block: Block) -> str:
@@ -76,9 +78,9 @@ class Writer:
             case "heading":
                 return self.heading(block.level, block.spans)
             case "code":
-                return escape.code_block(UNPRINTABLE.sub("", block.text), block.language)
+                return escape.code_block(printable(block.text), block.language)
             case "math":
-                formula = escape.latex(block.text)
+                formula = escape.latex(printable(block.text))
                 return f"$$\n{formula if escape.line_starts(formula) == formula else '{}' + formula}\n$$"
             case "table":
                 return write_table(block.table, self) if block.table else ""
@@ -96,22 +98,19 @@ def _is_item(nest: Nest | None) -> bool:
     return nest is not None and nest.kind == "item"
 
 
-def _same_list(first: Nest | None, second: Nest | None) -> bool:
-    return bool(first and second and first.kind == second.kind == "item" and first.element is second.element)
-
-
-def _interrupts(before: Block, nest: Nest | None, depth: int) -> bool:
+def _interrupts(before: Block, nest: Nest | None) -> bool:
     """Whether a sublist may follow its item's text with no blank line."""
-    in_item = before.kind == "paragraph" and before.nests[depth - 1].kind == "item"
+    in_item = before.kind == "paragraph" and bool(before.nests) and _is_item(before.nests[-1])
     return in_item and nest is not None and nest.kind == "item" and nest.number in (None, 1)
 
 
-def _wrap(nest: Nest, text: str, alternate: bool) -> str:
+def _wrap(nest: Nest, text: str, alternate: bool, first: Block) -> str:
+    opens_with_text = first.kind == "paragraph" and first.nests[-1] is nest
     if nest.kind != "item":
-        lines = ([f"[!{nest.alert}]"] if nest.alert else []) + text.split("\n")
-        return "\n".join(f"> {line}" if line else ">" for line in lines)
+        heading = [f"[!{nest.alert}]", *([] if opens_with_text else [""])] if nest.alert else []
+        return "\n".join(f"> {line}" if line else ">" for line in heading + text.split("\n"))
     marker = "-*"[alternate] + " " if nest.number is None else f"{nest.number}{'.)'[alternate]} "
-    box = "" if nest.checked is None else "[x] " if nest.checked else "[ ] "
+    box = "" if nest.checked is None or not opens_with_text else "[x] " if nest.checked else "[ ] "
     return marker + box + _indent(text, " " * len(marker))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from stylo_extract.page.tree import Element
@@ -44,6 +45,10 @@ class Nest:
     number: int | None = None
     checked: bool | None = None
 
+    def continues(self, other: "Nest | None") -> bool:
+        """Whether both are items of one list."""
+        return other is not None and self.kind == other.kind == "item" and self.element is other.element
+
 
 @dataclass(slots=True, eq=False)
 class Cell:
@@ -84,6 +89,12 @@ class Block:
             for cell in self.table.cells():
                 for block in cell.blocks:
                     yield from block.all_spans()
+
+
+def by_nest(blocks: list[Block], depth: int) -> Iterator[tuple[Nest | None, list[Block]]]:
+    """Each run of blocks that share a nest at this depth, and singly those that have none."""
+    for holder, group in groupby(blocks, lambda block: block.nests[depth] if len(block.nests) > depth else block):
+        yield holder if isinstance(holder, Nest) else None, list(group)
 
 
 @dataclass(slots=True, eq=False)

@@ -44,8 +44,16 @@ _MOST_NAMES_CHECKED = 200
 
 
 def inline_style(element: Element) -> Style:
-    style = element.get("style")
-    return _declarations(style if len(style) <= 600 else f"{style[:300]};{style[-300:]}") if style else {}
+    return _declarations(_shortened(style)) if (style := element.get("style")) else {}
+
+
+def inline_hiding(element: Element) -> str | None:
+    return _hiding(_shortened(style)) if (style := element.get("style")) else None
+
+
+def _shortened(style: str) -> str:
+    """Styles are remembered, and the long ones are long because they embed a picture."""
+    return style if len(style) <= 600 else f"{style[:300]};{style[-300:]}"
 
 
 @lru_cache(maxsize=4096)
@@ -59,8 +67,10 @@ def pixels(value: str | None) -> float | None:
     return float(found[1]) * _PIXELS_PER.get(found[2], 1) if found else None
 
 
-def hiding_property(style: Style) -> str | None:
+@lru_cache(maxsize=4096)
+def _hiding(declarations: str) -> str | None:
     """The property by which these declarations put an element's text out of sight."""
+    style = _declarations(declarations)
     if style.get("display") == "none":
         return "display"
     if style.get("visibility") in ("hidden", "collapse"):
@@ -121,7 +131,7 @@ class Sheet:
         names = [f".{name}" for name in element.get("class", "").split()] + [f"#{element.get('id')}"]
         for name in names:
             for selector, body in self._rules.get(name, ()):
-                how = _matches(selector, element) and hiding_property(_declarations(body[:600]))
+                how = _matches(selector, element) and _hiding(_shortened(body))
                 if how and how not in inline_style(element) and not any(self._is_shown(n, how) for n in names):
                     return selector, how
         return None

@@ -10,9 +10,9 @@ from stylo_extract.page.tree import Element, classes_of, has, names, text_of
 
 GUTTER = r"^lnt?$|gutter|line-?(?:no|num)|line_?num|linenumber|blob-num|ln-num|-nums?$|^(?:code-)?number$|^select-none$"
 LANGUAGES = names(
-    "bash c c# c++ clojure cmake console cpp csharp css dart diff docker dockerfile elixir erlang fish go graphql groovy"
-    " haskell hcl html http ini java javascript js json jsx julia kotlin latex lean lisp lua make makefile markdown"
-    " matlab md nginx nix objc ocaml perl php powershell py python r rb ruby rust sass scala scheme scss sh shell sql"
+    "bash c c# c++ clojure cmake console cpp csharp css dart diff docker dockerfile elixir erlang fish go graphql"
+    " groovy haskell hcl html http ini java javascript js json jsx julia kotlin latex lean lisp lua make makefile"
+    " markdown matlab md nginx nix objc ocaml perl php powershell py python r rb ruby rust sass scala scheme scss sh shell sql"
     " swift toml ts tsx typescript vim vue xml yaml yml zig zsh"
 )
 NO_LANGUAGE = frozenset(

@@ -25,14 +25,23 @@ _SYMBOLS = {
     **{letter: rf"\mathbb{{{unicodedata.normalize('NFKC', letter)}}}" for letter in "ℂℕℚℝℤ"},
     **{sign: "\\" + sign for sign in "{}%#&_$"},
     **dict.fromkeys("\u2061\u2062\u2063\u2064\u200b", ""),
-    "−": "-", "′": "'", "″": "''", "‖": r"\|", "^": r"\hat{}", "\xa0": r"\ ", "ℎ": "h",
+    "−": "-",
+    "′": "'",
+    "″": "''",
+    "‖": r"\|",
+    "^": r"\hat{}",
+    "\xa0": r"\ ",
+    "ℎ": "h",
 }
 _ACCENTS = {
     **dict.fromkeys("^ˆ\u0302", "hat"),
     **dict.fromkeys("¯‾―_\u0304", "overline"),
     **dict.fromkeys("→\u20d7", "vec"),
     **dict.fromkeys("~˜\u0303", "tilde"),
-    "˙": "dot", ".": "dot", "¨": "ddot", "⏞": "overbrace",
+    "˙": "dot",
+    ".": "dot",
+    "¨": "ddot",
+    "⏞": "overbrace",
 }
 _UNDER_ACCENTS = {"_": "underline", "¯": "underline", "―": "underline", "⏟": "underbrace"}
 _FONTS = {

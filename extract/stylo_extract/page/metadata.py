@@ -1,14 +1,31 @@
 """What a page says about itself."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from stylo_extract.page.byline import Byline, as_date, as_name
 from stylo_extract.page.parse import Page
-from stylo_extract.page.tree import text_of, tidy
+from stylo_extract.page.schema import clean, first
+from stylo_extract.page.titles import declared_title, site_name
 from stylo_extract.page.urls import absolute
 
-_TITLE_SEPARATOR = re.compile(r"\s+(?:[|·•»—–-]|::)\s+")
+__all__ = ["Metadata", "declared_title", "read_metadata"]
+
+_AUTHORS = ("author", "article:author", "dc.creator", "dcterms.creator", "parsely-author", "sailthru.author", "byl")
+_DATES = (
+    *("article:published_time", "datepublished", "citation_publication_date", "citation_date", "dc.date.issued"),
+    *(
+        "dcterms.issued",
+        "dcterms.created",
+        "dc.date",
+        "parsely-pub-date",
+        "sailthru.date",
+        "pubdate",
+        "publishdate",
+        "date",
+    ),
+)
+_DESCRIPTIONS = ("description", "og:description", "twitter:description", "dc.description")
 
 
 @dataclass(frozen=True)
@@ -27,37 +44,39 @@ class Metadata:
     schema: list[Any] = field(default_factory=list)
 
 
-def declared_title(page: Page) -> str:
-    """The title that the page gives to tabs and link previews, less the site's name."""
-    tag = next((text_of(t) for t in page.root.iter("title") if next(t.iterancestors("svg"), None) is None), "")
-    title = tidy(page.meta.get("og:title") or tag)
-    site = page.meta.get("og:site_name", "").casefold()
-    parts = _TITLE_SEPARATOR.split(title)
-    if len(parts) > 1 and parts[-1].casefold() == site:
-        return _TITLE_SEPARATOR.split(title.removesuffix(parts[-1]) + "\0")[0] if len(parts) == 2 else title
-    return title
-
-
 def read_metadata(page: Page, title: str) -> Metadata:
-    meta = page.meta
-    work = next(iter(page.schema.of_type("Article", "Posting")), {})
-    authors = [a.get("name") if isinstance(a, dict) else a for a in page.schema.values(work, "author")]
-    links = {link.get("rel", "").lower(): link.get("href", "") for link in page.root.iter("link")}
+    meta, work, byline = page.meta, page.schema.work, Byline(page)
+    links: dict[str, str] = {}
+    for link in page.root.iter("link"):
+        for relation in link.get("rel", "").lower().split():
+            links.setdefault(relation, link.get("href", ""))
 
-    def address(value: str | None) -> str:
-        return (value and absolute(value, page.base)) or ""
+    def address(*offered: object) -> str:
+        values = (value.get("url") if isinstance(value, dict) else value for value in offered)
+        usable = (value for value in values if isinstance(value, str) and clean(value))
+        return next(filter(None, (absolute(value, page.base) for value in usable)), "")
 
+    dates = (work.get("datePublished"), work.get("uploadDate"), *map(meta.get, _DATES), work.get("dateCreated"))
+    languages = (page.root.get("lang"), page.root.get("xml:lang"), meta.get("content-language"), work.get("inLanguage"))
     return Metadata(
         title=title,
-        author=tidy(", ".join(name for name in authors if isinstance(name, str)) or meta.get("author", "")),
-        published=tidy(str(work.get("datePublished") or meta.get("article:published_time", ""))),
-        description=tidy(meta.get("description") or meta.get("og:description", "")),
-        language=tidy(page.root.get("lang") or page.root.get("xml:lang", "")),
-        url=page.url or address(links.get("canonical")),
-        site=tidy(meta.get("og:site_name", "")),
-        image=address(meta.get("og:image")),
+        author=_author(page) or byline.author(),
+        published=next(filter(None, map(as_date, dates)), "") or byline.published(),
+        description=first(*map(meta.get, _DESCRIPTIONS), work.get("description")),
+        language=first(*languages, meta.get("og:locale")).replace("_", "-"),
+        url=page.url or address(links.get("canonical"), meta.get("og:url")),
+        site=site_name(page),
+        image=address(meta.get("og:image"), meta.get("twitter:image"), *page.schema.values(work, "image")),
         canonical=address(links.get("canonical")),
-        robots=tidy(meta.get("robots", "")),
-        favicon=address(links.get("icon") or links.get("shortcut icon")),
+        robots=", ".join(dict.fromkeys(page.all_meta("robots"))),
+        favicon=address(links.get("icon"), links.get("apple-touch-icon")),
         schema=page.schema.documents,
     )
+
+
+def _author(page: Page) -> str:
+    sources = (page.schema.names(page.schema.work, "author"), *map(page.all_meta, ("citation_author", *_AUTHORS)))
+    for source in sources:
+        if names := list(dict.fromkeys(filter(None, map(as_name, source)))):
+            return ("; " if any("," in name for name in names) else ", ").join(names)
+    return ""

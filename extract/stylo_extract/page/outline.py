@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 
-from stylo_extract.page.blocks import Block
+from stylo_extract.page.blocks import BOLD, Block
 from stylo_extract.roles import Role
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
+# A heading that comes after this much text opens a section, whatever its level.
+_LONGEST_LEAD_IN = 600
 
 
 def key(text: str) -> str:
@@ -14,25 +17,43 @@ def key(text: str) -> str:
     return _NOT_A_LETTER.sub("", text.casefold())
 
 
-def take_title(blocks: list[Block], declared: str) -> tuple[str, list[Block]]:
-    """The title, and the blocks without it."""
+def take_title(blocks: list[Block], declared: list[str]) -> tuple[str, list[Block]]:
+    """The title, and the blocks with its heading, if they have one, first and as the only one of level 1."""
     heading = _title_block(blocks, declared)
-    title = heading.text if heading else declared
-    rest = [block for block in blocks if block is not heading]
-    shift = any(block.kind == "heading" and block.level == 1 for block in rest)
-    return title, [
-        replace(block, level=min(block.level + 1, 6)) if shift and block.kind == "heading" else block for block in rest
-    ]
+    title = heading.text if heading else next(iter(declared), "")
+    opening = _opening(blocks)
+    rest = [block for block in blocks if block is not heading and not _repeats(block, title, block in opening)]
+    if title and any(block.kind == "heading" and block.level == 1 for block in rest):
+        rest = [replace(b, level=min(b.level + 1, 6)) if b.kind == "heading" else b for b in rest]
+    if not heading:
+        return title, rest
+    spans = [span._replace(link=None, style=span.style & ~BOLD) for span in heading.spans if span.kind != "image"]
+    return title, [replace(heading, kind="heading", level=1, nests=(), spans=spans), *rest]
 
 
-def _title_block(blocks: list[Block], declared: str) -> Block | None:
-    if named := next((block for block in blocks if block.role is Role.TITLE and block.text), None):
+def _opening(blocks: list[Block]) -> set[Block]:
+    """The blocks before the first paragraph of any length."""
+    return set(takewhile(lambda block: len(block.text) < 120 or block.kind == "heading", blocks[:12]))
+
+
+def _repeats(block: Block, title: str, in_opening: bool) -> bool:
+    if block.nests or abs(len(block.text) - len(title)) > 4 or block.kind not in ("heading", "paragraph"):
+        return False
+    plain = all(span.kind == "text" for span in block.spans)
+    return plain and (in_opening or block.level == 1) and key(block.text) == key(title) != ""
+
+
+def _title_block(blocks: list[Block], declared: list[str]) -> Block | None:
+    if named := next((block for block in blocks if block.role is Role.TITLE and block.spans and block.text), None):
         return named
-    headings = [block for block in blocks if block.kind == "heading"][:3]
-    wanted = key(declared)
-    for heading in headings:
-        if (text := key(heading.text)) and (
-            text == wanted or (wanted.startswith(text) and 2 * len(text) > len(wanted))
-        ):
-            return heading
-    return next((heading for heading in headings if heading.level == 1), None)
+    wanted = set(map(key, declared))
+    headings: list[tuple[Block, bool]] = []
+    read = 0
+    for block in blocks:
+        if block.kind == "heading" and (block.level == 1 or len(headings) < 3):
+            headings.append((block, read < _LONGEST_LEAD_IN))
+        read += 0 if block.nests else len(block.text)
+    agreed = [block for block, early in headings if (early or block.level == 1) and key(block.text) in wanted]
+    tops = [(block, early) for block, early in headings if block.level == 1]
+    likely = [block for block, early in tops if early or not declared]
+    return next(iter(sorted(agreed, key=lambda block: block.level) or likely), None)

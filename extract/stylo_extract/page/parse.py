@@ -11,7 +11,7 @@ from stylo_extract.errors import PageTooLarge
 from stylo_extract.page.compose import compose
 from stylo_extract.page.repair import MAX_DEPTH, repair
 from stylo_extract.page.schema import Schema
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import Element, tidy
 from stylo_extract.page.urls import absolute
 
 MAX_TAGS = 1_000_000
@@ -31,6 +31,7 @@ class Page:
     root: Element
     body: Element
     url: str | None
+    paywalled: bool = False  # its gated parts are withheld, and nothing hidden or embedded may be recovered
 
     @cached_property
     def base(self) -> str | None:
@@ -41,12 +42,19 @@ class Page:
     @cached_property
     def meta(self) -> dict[str, str]:
         """The first value of each meta tag, by its name in lower case."""
-        found: dict[str, str] = {}
+        return {name: values[0] for name, values in self._meta_values.items()}
+
+    def all_meta(self, name: str) -> list[str]:
+        return self._meta_values.get(name, [])
+
+    @cached_property
+    def _meta_values(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
         for tag in self.root.iter("meta"):
-            if content := tag.get("content", "").strip():
+            if content := tidy(tag.get("content", "")):
                 for attribute in ("name", "property", "itemprop", "http-equiv"):
                     if name := tag.get(attribute):
-                        found.setdefault(name.lower(), content)
+                        found.setdefault(name.lower(), []).append(content)
         return found
 
     @cached_property

@@ -1,5 +1,7 @@
 """Small operations on the parsed tree."""
 
+import re
+
 from lxml import etree
 
 Element = etree._Element
@@ -16,6 +18,13 @@ BLOCK_TAGS = names(
 )
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
+# Controls, soft hyphens, zero-width spaces, direction overrides, and the tag characters that smuggle unseen text.
+# Only a flag such as Scotland's has a use for those.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u202d\u202e\u2060\ufeff"
+    "\ufffe\uffff\ud800-\udfff\U000e0000-\U000e007f]"
+    "|(\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f)"
+)
 _SHOWN_TEXT = etree.XPath(
     "descendant::text()[not(parent::script or parent::style or ancestor::template)]", smart_strings=False
 )
@@ -25,9 +34,17 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else _UNPRINTABLE.sub(r"\1", text)
+
+
 def text_of(element: Element) -> str:
     """The element's text on one line, without its scripts and styles."""
-    return tidy("".join(_SHOWN_TEXT(element)) if len(element) else element.text or "")
+    if not len(element):
+        return "" if element.tag in ("script", "style") else tidy(element.text or "")
+    if has(element, "script", "style", "template"):
+        return tidy("".join(_SHOWN_TEXT(element)))
+    return tidy(etree.tostring(element, method="text", encoding="unicode", with_tail=False))
 
 
 def has(element: Element, *tags: str) -> bool:

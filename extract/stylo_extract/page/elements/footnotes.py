@@ -10,7 +10,7 @@ from stylo_extract.page.outline import key
 from stylo_extract.page.reader import Reader, Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, text_of
 
-_SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-)?footnote|footnote-?content|ltx_role_footnote|mfn|modern-footnotes-footnote__note)$"
+_SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-|ltx_role_)?footnote)$|footnote[-_]*(?:content|note|text|tooltip)$"
 _SIDENOTE_MARK = r"^(?:margin-toggle|sidenote-number|footref|ltx_note_mark|ltx_note_type|ltx_tag_note)$"
 _BACK_LINK = r"back-?(?:link|ref)|reversefootnote|footnote-(?:back|return)"
 _BACK_LABEL = re.compile(r"[\W\ufe0e\ufe0f\d]*|[a-z]{1,2}|\W*(?:back|return|jump)\b.{0,30}", re.I)
@@ -37,7 +37,7 @@ def _mark(reader: Reader, element: Element) -> bool:
     if len(element.text or "") > 12 or not mark_of(element):
         return False
     notes = reader.state(_Notes)
-    source = notes.sources.get(element)
+    source = None if notes.depth and not reader.spans else notes.sources.get(element)
     return source is not None and _cite(reader, element, source)
 
 

@@ -1,12 +1,12 @@
 """What no reader can see goes, since that is where injected prompts hide. What a reader can open stays."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 
 from lxml import etree
 
-from stylo_extract.page.css import Sheet, hiding_property, inline_style
+from stylo_extract.page.css import Sheet, inline_hiding, inline_style
 from stylo_extract.page.reader import Reader, Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
@@ -28,7 +28,11 @@ _OPENABLE = re.compile(
     r"|slide|carousel|swiper|dropdown|sub-?menu|disclosure|transcript|code-?group|panel",
     re.I,
 )
+_HOLDS_PANELS = re.compile(
+    r"(?:accordion|faq|tabs|tab-content|slides|slider|carousel|spoiler)(?:[-_]+item)?(?:\s|$)", re.I
+)
 _OPENS_NEXT = re.compile(r"accordion|toggle|question|collaps|trigger|expand|spoiler|(?:read|show)[-_]?more", re.I)
+_TOGGLES = re.compile("toggle|display|show|expand|hidden", re.I)
 _POINTERS = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
 _POINTED_AT = etree.XPath("//@*[" + " or ".join(f"name()='{name}'" for name in _POINTERS) + "]", smart_strings=False)
 _OVERLAY = re.compile(r"modal|popup|dialog|drawer|cookie|consent|overlay|tooltip", re.I)
@@ -54,11 +58,15 @@ def _screen(reader: Reader, element: Element) -> bool:
         return _drop(reader, element, "the hidden attribute")
     if element.tag == "dialog" and element.get("open") is None:
         return _drop(reader, element, "a closed dialog")
-    style = inline_style(element)
-    if style and (how := hiding_property(style)) and _takes_effect(how, element):
+    # A transparent element with a class is nearly always waiting to fade in.
+    if (
+        (how := inline_hiding(element))
+        and not (how == "opacity" and element.get("class"))
+        and _takes_effect(how, element)
+    ):
         return _drop(reader, element, f"{how} in its inline style")
     name, spoken = _hiding_class(classes_of(element))
-    if not name or (not spoken and "display" in style) or (spoken and _names_an_icon(element)):
+    if not name or (not spoken and "display" in inline_style(element)) or (spoken and _names_an_icon(element)):
         return False
     return _drop(reader, element, f"the class {name}", for_good=spoken)
 
@@ -71,9 +79,11 @@ def _screen_by_sheet(reader: Reader, element: Element) -> bool:
 
 
 def _drop(reader: Reader, element: Element, reason: str, for_good: bool = False) -> bool:
-    if element.tag in ("img", "input", "iframe", "svg", "script") and element.get("data-src") is None:
-        for_good = True
-    if element.tag == "math" or (not for_good and reader.state(Visibility).is_reachable(element)):
+    # A lazy loader hides a picture until it has arrived.
+    if element.tag == "math" or (element.tag == "img" and element.get("data-src")):
+        return False
+    for_good = for_good or element.tag in ("img", "input", "iframe", "svg", "script")
+    if not for_good and reader.state(Visibility).is_reachable(element):
         return False
     reader.drop(element, "hidden", reason)
     return True
@@ -109,52 +119,56 @@ def _names_an_icon(element: Element) -> bool:
 
 class Visibility:
     def __init__(self, reader: Reader) -> None:
-        self._body = reader.page.body
+        self._page, self._body = reader.page, reader.page.body
+        self._only = cache(partial(_only_one, self._body))
+        self._sizes = cache(_sizes)
         self.sheet = Sheet(reader.page.root)
         self.panels: set[Element] = set()  # known to open from a tab
 
     def is_reachable(self, element: Element) -> bool:
+        if self._page.paywalled:
+            return False
         return element in self.panels or self._can_be_opened(element) or self._is_the_page(element)
 
     def _can_be_opened(self, element: Element) -> bool:
-        if element.get("role") == "tabpanel" or element.get("data-state") in ("closed", "inactive"):
+        role, name = element.get("role"), element.get("id")
+        if (
+            role == "tabpanel"
+            or (role == "region" and element.get("aria-labelledby"))
+            or (name and name in self._pointed_at)
+        ):
             return True
-        names = f"{classes_of(element)} {element.get('id', '')}"
-        if element.tag == "dialog" or element.get("role") in ("dialog", "alertdialog") or _OVERLAY.search(names):
+        names = f"{classes_of(element)} {name} {element.get('data-testid')}"
+        if element.tag == "dialog" or role in ("dialog", "alertdialog") or _OVERLAY.search(names):
             return False
-        if _OPENABLE.search(names) or element.get("aria-labelledby") or element.get("itemprop") == "acceptedAnswer":
+        if _OPENABLE.search(names) or element.get("x-show") or element.get("data-state") in ("closed", "inactive"):
             return True
-        if element.get("x-show") or (element.get("id") and element.get("id") in self._pointed_at):
-            return True
-        if any(_is_opener(side) for side in (element.getprevious(), element.getnext())):
+        if element.get("itemprop") == "acceptedAnswer" or any(
+            map(_is_opener, (element.getprevious(), element.getnext()))
+        ):
             return True
         parent = element.getparent()
         is_box = element.tag in BLOCK_TAGS and element.tag != "p"
-        return is_box and parent is not None and _OPENABLE.search(classes_of(parent)) is not None
+        return is_box and parent is not None and _HOLDS_PANELS.search(classes_of(parent)) is not None
 
     def _is_the_page(self, element: Element) -> bool:
         """Some sites hide everything until a script has run."""
-        if element is self._body or element.tag == "main":
-            return element is self._body or len(self._body.findall(".//main")) == 1
-        if not has(element, "p", "h1", "br") or (size := len(text_of(element))) < _THIN_PROSE:
-            return False
-        if has(element, "h1", "main") and 2 * size > self._all_text:
+        if element is self._body or (element.tag == "main" and self._only("main") is element):
             return True
-        prose = _prose(element)
-        return 2 * size > self._all_text and self._all_prose - prose < min(_THIN_PROSE, prose / 4 + 1)
+        if element.tag not in BLOCK_TAGS or (size := len(text_of(element))) < _THIN_PROSE:
+            return False
+        if any(element in only.iterancestors() for only in map(self._only, ("h1", "main")) if only is not None):
+            return True
+        frame = next(element.iterancestors("main"), self._body)
+        text, prose = self._sizes(frame)
+        if frame is not self._body and size > 0.9 * text:
+            return True
+        return 2 * size > text and prose - _prose(element) < min(_THIN_PROSE, _prose(element) / 4 + 1)
 
     @cached_property
     def _pointed_at(self) -> set[str]:
         links = [href for link in self._body.iter("a") if (href := link.get("href", "")).startswith("#")]
         return {name.lstrip("#") for names in _POINTED_AT(self._body) + links for name in names.split()}
-
-    @cached_property
-    def _all_prose(self) -> int:
-        return _prose(self._body)
-
-    @cached_property
-    def _all_text(self) -> int:
-        return len(text_of(self._body))
 
 
 def _is_opener(element: Element | None) -> bool:
@@ -162,12 +176,21 @@ def _is_opener(element: Element | None) -> bool:
     for part in islice(element.iter(), 4) if element is not None else ():
         if part.get("aria-expanded") and not (part.get("aria-controls") or part.get("aria-haspopup")):
             return True
-        if _OPENS_NEXT.search(classes_of(part)):
+        if _OPENS_NEXT.search(classes_of(part)) or _TOGGLES.search(part.get("onclick", "")):
             return True
         clickable = part.tag in ("a", "button") or part.get("onclick")
         if clickable and re.match(r"\W*(?:read|show|see|view) (?:more|all|full|answer)", part.text or "", re.I):
             return part.get("href", "#").startswith(("#", "javascript"))
     return False
+
+
+def _only_one(body: Element, tag: str) -> Element | None:
+    found = list(islice(body.iter(tag), 2))
+    return found[0] if len(found) == 1 else None
+
+
+def _sizes(element: Element) -> tuple[int, int]:
+    return len(text_of(element)), _prose(element)
 
 
 def _prose(element: Element) -> int:

@@ -74,8 +74,7 @@ def _source(image: Element) -> str:
     for offer in (image, *picture.iter("source")):
         for name in (*_LAZY_SETS, "srcset"):
             if candidates := [found for found in _CANDIDATE.findall(offer.get(name, "")) if _is_address(found[0])]:
-                if not offer.get(name, "").startswith("data:"):
-                    return str(max(candidates, key=lambda found: float(found[1] or 1))[0])
+                return str(max(candidates, key=lambda found: float(found[1] or 1))[0])
     others = (value for name, value in image.items() if name.startswith("data-") and _PICTURE_ADDRESS.fullmatch(value))
     return next(others, source if _is_address(source) else "")
 
@@ -94,7 +93,7 @@ def _real_one_follows(image: Element) -> bool:
 
 
 def _without_scripts(reader: Reader, element: Element) -> None:
-    for image in element.iter("img"):
+    for image in () if reader.page.paywalled else element.iter("img"):
         reader.visit(image)
 
 

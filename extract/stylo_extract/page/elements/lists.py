@@ -1,21 +1,25 @@
 """Bulleted, numbered and task lists."""
 
+from collections import Counter
 from functools import partial
 
 from stylo_extract.page.blocks import Nest
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import MAX_NESTING, Reader, Rule
 from stylo_extract.page.tree import Element
 
 _LISTS = ("ul", "ol", "menu")
 
 
 def _list(reader: Reader, element: Element) -> None:
-    number = _number(element.get("start"), 1) if element.tag == "ol" else None
+    step = 1 if element.get("reversed") is None else -1
+    number = (
+        _number(element.get("start"), 1 if step > 0 else len(element.findall("li"))) if element.tag == "ol" else None
+    )
     item = None
     for child in element:
         if child.tag == "li":
             if number is not None:
-                number = _number(child.get("value"), number + (item is not None))
+                number = _number(child.get("value"), max(0, number + step * (item is not None)))
             item = Nest("item", element, number=number)
             reader.planned.setdefault(child, partial(_inside, item))
         elif child.tag in _LISTS and item:
@@ -25,20 +29,31 @@ def _list(reader: Reader, element: Element) -> None:
 
 
 def _inside(item: Nest, reader: Reader, element: Element) -> None:
+    # Editors such as TipTap and Lexical keep a task's state on the item.
+    if (state := element.get("data-checked") or element.get("aria-checked")) in ("true", "false"):
+        item.checked = state == "true"
     reader.block(element, item)
 
 
 def _sublist(item: Nest, reader: Reader, element: Element) -> None:
     reader.flush()
     outer = reader.nests
-    reader.nests += (item,)
+    reader.nests = (*outer, item)[:MAX_NESTING]
     _list(reader, element)
     reader.nests = outer
 
 
 def _wrapped_item(reader: Reader, element: Element) -> None:
     holder = next(element.iterancestors(*_LISTS), element.getparent())
-    reader.block(element, Nest("item", element if holder is None else holder))
+    holder = element if holder is None else holder
+    counts = reader.state(_wrapped_counts)
+    counts[holder] += 1
+    number = _number(holder.get("start"), 1) + counts[holder] - 1 if holder.tag == "ol" else None
+    reader.block(element, Nest("item", holder, number=number))
+
+
+def _wrapped_counts(reader: Reader) -> Counter[Element]:
+    return Counter()
 
 
 def _checkbox(reader: Reader, element: Element) -> bool:

@@ -1,11 +1,13 @@
 """Running text: emphasis, links, breaks, headings and quotes."""
 
 import re
+from functools import partial
+from itertools import islice
 
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Nest
 from stylo_extract.page.css import inline_style
 from stylo_extract.page.reader import Reader, Rule
-from stylo_extract.page.tree import BLOCK_TAGS, Element, classes_of, text_of
+from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
 _STYLES = {
     **dict.fromkeys(("b", "strong", "dt", "summary", "legend"), BOLD),
@@ -23,7 +25,11 @@ _CSS_STYLES = (
     ("vertical-align", "sub", SUBSCRIPT),
 )
 _KEEPS_LINES = re.compile(r"whitespace-(?:pre|break)|\bpre-(?:wrap|line)")
-_PERMALINK_CLASS = re.compile("permalink|headerlink|anchor|hash-?link", re.I)
+_PERMALINK = re.compile("perma(?:nent )?link|headerlink|anchor|hash-?link", re.I)
+_PERMALINK_LABEL = re.compile(
+    r"\W*(?:(?:perma|anchor )?link\W*$|anchor$|(?:permalink|(?:direct |copy )?link) (?:to|for) |section titled)"
+)
+_LONGEST_HEADING = 250
 
 
 def _unprinted(reader: Reader, element: Element) -> None:
@@ -68,31 +74,67 @@ def _link(reader: Reader, element: Element) -> bool:
     href = element.get("href")
     if href is None:
         return False
-    if "#" in href and _is_permalink(element, bool(reader.heading)):
+    if _is_permalink(element, href, bool(reader.heading)):
         reader.drop(element, "headings", "a permalink mark")
         return True
     outer = reader.link
     if reader.spans and reader.spans[-1].link and reader.spans[-1].link.href != href:
         reader.space()  # Links that touch are set apart by the style sheet.
-    if not (reader.heading and href.startswith("#")):
+    if not ("#" in href and _links_heading_to_itself(reader, element, href)):
         reader.link = Link(href, element.get("title", ""))
     reader.children(element)
     reader.link = outer
     return True
 
 
-def _is_permalink(link: Element, in_heading: bool) -> bool:
-    if not in_heading and not _PERMALINK_CLASS.search(link.get("class", "")):
+def _is_permalink(link: Element, href: str, in_heading: bool) -> bool:
+    if not in_heading and ("#" not in href or not _PERMALINK.search(f"{classes_of(link)} {link.get('title')}")):
         return False
     label = text_of(link).lower()
-    return not any(map(str.isalnum, label)) or label in ("permalink", "link", "anchor")
+    if "#" not in href:
+        return label in ("¶", "§", "#", "🔗")
+    return not (any(map(str.isalnum, label)) or has(link, "img")) or _PERMALINK_LABEL.match(label) is not None
 
 
-def _heading(reader: Reader, element: Element) -> None:
+def _links_heading_to_itself(reader: Reader, link: Element, href: str) -> bool:
+    if href.startswith("#"):
+        return bool(reader.heading) or (len(link) > 0 and has(link, *HEADINGS))
+    name = href.partition("#")[2]
+    return bool(reader.heading) and any(holder.get("id") == name for holder in (link, *islice(link.iterancestors(), 3)))
+
+
+def _heading(reader: Reader, element: Element) -> bool:
+    if element.tag in HEADINGS:
+        level = str(element.tag)[1]
+    elif element.get("role") == "heading" and not has(element, *HEADINGS):
+        level = element.get("aria-level", "")
+    else:
+        return False
     reader.flush()
-    outer, reader.heading = reader.heading, int(str(element.tag)[1])
+    # One that wraps paragraphs has lost its end tag, and the whole article should not become a heading.
+    outer, reader.heading = reader.heading, int(level) if level in tuple("123456") else 2
+    for child in element:
+        if child.tag in ("p", "ul", "ol", "table", "span") and len(text_of(child)) > _LONGEST_HEADING:
+            reader.planned.setdefault(child, _as_body_text)
     reader.block(element)
     reader.heading = outer
+    return True
+
+
+def _as_body_text(reader: Reader, element: Element) -> None:
+    reader.flush()
+    del reader.planned[element]
+    outer, reader.heading = reader.heading, 0
+    reader.visit(element)
+    reader.flush()
+    reader.heading = outer
+
+
+def _enclosed(opening: str, closing: str, reader: Reader, element: Element) -> None:
+    quoted = text_of(element)[:1] in "\"'“‘«„("
+    reader.text("" if quoted else opening, element)
+    reader.children(element)
+    reader.text("" if quoted else closing, element)
 
 
 def _rule(reader: Reader, element: Element) -> None:
@@ -100,11 +142,19 @@ def _rule(reader: Reader, element: Element) -> None:
 
 
 RULES = [
-    Rule(_unprinted, tags="script style template head title meta link svg canvas noscript iframe noembed rp map"),
+    Rule(
+        _unprinted, tags="script style template head title meta link svg canvas noscript iframe noembed noframes rp map"
+    ),
     Rule(_styled_by_css, attributes="style", classes=_KEEPS_LINES.pattern + "|^line-through$"),
     Rule(_styled, tags=" ".join(_STYLES)),
     Rule(_link, tags="a"),
-    Rule(_heading, tags="h1 h2 h3 h4 h5 h6"),
+    Rule(_heading, tags=" ".join(HEADINGS), attributes="role"),
+    Rule(partial(_enclosed, "“", "”"), tags="q"),
+    Rule(partial(_enclosed, "(", ")"), tags="rt"),
+    Rule(
+        lambda reader, element: reader.drop(element, "headings", "a link to edit the section"),
+        classes="^mw-editsection$",
+    ),
     Rule(_rule, tags="hr"),
     Rule(lambda reader, _: reader.line_break(), tags="br"),
     Rule(lambda reader, element: reader.block(element, Nest("quote", element)), tags="blockquote"),

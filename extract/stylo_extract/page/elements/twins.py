@@ -20,29 +20,39 @@ _FOR_PHONES = re.compile(
     _only_on(_NARROW, _WIDE) + r"|(?:^| )(?:(?:sm|md|lg|xl):hidden|d-(?:sm|md|lg|xl)-none|(?:is-)?mobile)(?: |$)"
 )
 _FOR_DESKTOPS = re.compile(
-    _only_on(_WIDE, _NARROW) + r"|(?:^| )(?:hidden|d-none|max-\w+:hidden|(?:is-)?desktop)(?: |$)"
+    _only_on(_WIDE, _NARROW)
+    + r"|(?:^| )(?:max-\w+:hidden|(?:is-)?desktop)(?: |$)"
+    + r"|^(?=(?:.* )?(?:hidden|d-none)(?: |$)).*(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)"
 )
 _COPIES = r"^(?:slick-cloned|swiper-slide-duplicate|splide__slide--clone|cloned|bx-clone)$"
 
 
-class _PhoneOnly(set[Element]):
-    def __init__(self, reader: Reader) -> None:
-        super().__init__()
+def _phone_only(reader: Reader) -> set[Element]:
+    return set()
 
 
 def _screen_phone_version(reader: Reader, element: Element) -> bool:
     for twin in (element.getprevious(), element.getnext()):
-        classes = "" if twin is None else classes_of(twin).lower()
-        if twin is None or not _FOR_DESKTOPS.search(classes) or _FOR_PHONES.search(classes):
-            continue
-        # A bare `hidden` is no twin, and neither is something that says much less.
-        if len(classes.split()) > ("hidden" in classes.split() or "d-none" in classes.split()):
-            shows = re.search(r":|d-(?:sm|md|lg|xl)-", classes) or not {"hidden", "d-none"} & set(classes.split())
-            if shows and _covers(text_of(twin), text_of(element)):
-                reader.drop(element, "hidden", "the phone's half of a pair")
-                return True
-    reader.state(_PhoneOnly).add(element)
+        if twin is not None and _is_for_desktops(classes_of(twin).lower()) and _covers(text_of(twin), text_of(element)):
+            reader.drop(element, "hidden", "the phone's half of a pair")
+            return True
+    reader.state(_phone_only).add(element)
     return False
+
+
+def _screen_echo(reader: Reader, element: Element) -> bool:
+    """A ticker repeats its text to look endless, and spares screen readers the copies."""
+    earlier = element.getprevious() if element.get("aria-hidden") == "true" else None
+    if earlier is None or earlier.tag != element.tag or earlier.get("class") != element.get("class"):
+        return False
+    if len(text := text_of(element)) < 4 or text != text_of(earlier) or earlier.get("style") != element.get("style"):
+        return False
+    reader.drop(element, "hidden", "a copy of its neighbour")
+    return True
+
+
+def _is_for_desktops(classes: str) -> bool:
+    return _FOR_DESKTOPS.search(classes) is not None and not _FOR_PHONES.search(classes)
 
 
 def _covers(desktop: str, phone: str) -> bool:
@@ -54,7 +64,7 @@ def _covers(desktop: str, phone: str) -> bool:
 
 def finish(reader: Reader) -> None:
     """Drop what is for phones only wherever the page also says it elsewhere."""
-    if not (phone_only := reader.state(_PhoneOnly)):
+    if not (phone_only := reader.state(_phone_only)):
         return
     inside = {part for element in phone_only for part in element.iter()}
     elsewhere = {block.text for block in reader.blocks if block.anchor not in inside}
@@ -69,6 +79,7 @@ def finish(reader: Reader) -> None:
 
 
 RULES = [
+    Rule(_screen_echo, attributes="aria-hidden", screens=True),
     Rule(_screen_phone_version, classes=_FOR_PHONES.pattern, screens=True),
     Rule(lambda reader, element: reader.drop(element, "hidden", "a carousel's copy"), classes=_COPIES, screens=True),
 ]

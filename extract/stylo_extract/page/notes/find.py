@@ -13,8 +13,8 @@ from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, h
 
 MARK = re.compile(r"[\[(]?\s*((?:note |nb |n )?\d{1,4}|[a-z]|[ivx]{1,5}|[*†‡§¶]{1,3})\s*[\])]?[.:]?")
 TITLE = re.compile(
-    r"(?:(?:foot|end|side) ?notes?|notes?|references|citations|sources|bibliography|notes and references|fu(?:ß|ss)noten"
-    r"|anmerkungen|einzelnachweise|notas|références|referencias|примечания|脚注|注释|註釋|注|각주):?",
+    r"(?:(?:foot|end|side) ?notes?|notes?|references|citations|sources|bibliography|notes and references"
+    r"|fu(?:ß|ss)noten|anmerkungen|einzelnachweise|notas|références|referencias|примечания|脚注|注释|註釋|注|각주):?",
     re.I,
 )
 NOTE_WORD = re.compile(r"foot|note|(?<![a-z])(?:fn|ftn|edn|ftnt|ref|bib)|cite|citation", re.I)

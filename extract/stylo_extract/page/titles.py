@@ -1,0 +1,60 @@
+"""The titles that a page declares, and the name of its site."""
+
+import re
+from urllib.parse import urlsplit
+
+from stylo_extract.page.outline import key
+from stylo_extract.page.parse import Page
+from stylo_extract.page.schema import clean, first
+from stylo_extract.page.tree import text_of
+
+_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
+
+
+def site_name(page: Page) -> str:
+    schema = page.schema
+    sites = [node.get("name") for node in schema.of_type("WebSite")]
+    return first(
+        page.meta.get("og:site_name"),
+        *schema.names(schema.work, "publisher"),
+        *sites,
+        page.meta.get("application-name"),
+    )
+
+
+def declared_titles(page: Page) -> list[str]:
+    """What the page gives to tabs, previews and search engines, less the site's name. The likeliest is first."""
+    tag = next((title.text for title in page.root.iter("title") if next(title.iterancestors("svg"), None) is None), "")
+    offered = (page.meta.get("og:title"), page.meta.get("twitter:title"), page.schema.work.get("headline"), tag)
+    brands = _brands(page)
+    titles = [_unbranded(title, brands, page) for title in dict.fromkeys(map(clean, offered)) if title]
+    return sorted(dict.fromkeys(titles), key=lambda title: key(title) in brands)
+
+
+def declared_title(page: Page) -> str:
+    return next(iter(declared_titles(page)), "")
+
+
+def _brands(page: Page) -> set[str]:
+    try:
+        labels = (urlsplit(page.url or "").hostname or "").removeprefix("www.").split(".")
+    except ValueError:
+        labels = []
+    return {key(site_name(page)), key("".join(labels)), key("".join(labels[-2:-1]))} - {""}
+
+
+def _unbranded(title: str, brands: set[str], page: Page) -> str:
+    pieces = _SEPARATOR.split(title)[:21]  # parts, with the separators between them
+    if len(pieces) == 1:
+        return title
+    for cut in range(1, len(pieces), 2):
+        before, after = "".join(pieces[:cut]), "".join(pieces[cut + 1 :])
+        if before and key(after) in brands:
+            return before
+        if after and key(before) in brands:
+            return after
+    # With no name to go by, the main heading shows which end is the title.
+    headings = {key(text_of(heading)) for heading in page.body.iter("h1")} - {""}
+    ends = ["".join(pieces[:cut]) for cut in range(len(pieces), 0, -2)]
+    ends += ["".join(pieces[cut:]) for cut in range(2, len(pieces), 2) if 2 * len("".join(pieces[cut:])) > len(title)]
+    return next((end for end in ends if key(end) in headings), title)
