@@ -1,5 +1,5 @@
 # make run                                 the gateway in front of the demo site
-# make run ORIGIN=http://127.0.0.1:8000    ... or in front of yours; FLAGS="--listen :9000" adds flags
+# make run ORIGIN=http://127.0.0.1:8000    ... or in front of yours; FLAGS="--listen 9000" adds flags
 PYTHON ?= python3
 BIN := .venv/bin
 

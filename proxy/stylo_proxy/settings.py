@@ -30,10 +30,11 @@ class Address(NamedTuple):
 
 
 def address_of(text: str) -> Address:
-    host, _, port = text.rpartition(":")
+    """A bare port is on loopback, and `:PORT` on every interface."""
+    host, colon, port = text.rpartition(":")
     if not (port.isascii() and port.isdigit() and int(port) < 65536):
         raise ValueError(f"{text!r} has no port; write HOST:PORT, such as 127.0.0.1:8080")
-    return Address(host.strip("[]") or "127.0.0.1", int(port))
+    return Address(host.strip("[]") or ("0.0.0.0" if colon else "127.0.0.1"), int(port))
 
 
 def _listener(text: str) -> str:
@@ -47,7 +48,7 @@ def _listener_or_off(value: object) -> str:
 
 def _site_url(text: str) -> str:
     found = re.fullmatch(f"(?P<site>https?://{AUTHORITY})(?P<path>[/?#].*)?", text.strip().lower())
-    if not found or urlsplit(found["site"]).port == 0:
+    if not found or not 0 < int((found[3] or ":80")[1:]) < 65536:
         raise ValueError(f"{text!r} is not a site's address; write one like https://example.com or http://app:8000")
     if found["path"] not in (None, "/"):
         raise ValueError(f"{text!r} has a path, but paths are forwarded as they come; write {found['site']}")
@@ -69,6 +70,12 @@ def _url_of(*schemes: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+def _folder(value: object) -> object:
+    if "://" in str(value):
+        raise ValueError("this state is a URL; give a folder here, and the URL as store (--store)")
+    return value
 
 
 SiteUrl = Annotated[str, AfterValidator(_site_url)]
@@ -129,7 +136,7 @@ class Settings(OriginSettings):
     trusted_proxies: OneOrMany[Annotated[str, AfterValidator(_network)]] = ()
     policies: Path | None = Field(default=None, description="By default ./policies.yaml, or else the built-in rules.")
     templates: Path = Path("templates")
-    state: Path = Path(".stylo")
+    state: Annotated[Path, BeforeValidator(_folder)] = Path(".stylo")
     store: Annotated[str, _url_of("redis", "rediss")] | None = Field(
         default=None, description="Shared by all replicas."
     )

@@ -66,7 +66,7 @@ class Connection(asyncio.Protocol):
         self._max_head = max_head
         self._headers: Headers = []
         self._noted: dict[bytes, bytes] = {}
-        self._tunnel: Message | None = None
+        self.tunnel: Message | None = None
         self._unread = 0
         self._reader: asyncio.Future[None] | None = None
         self._writable: asyncio.Future[None] | None = None
@@ -85,8 +85,8 @@ class Connection(asyncio.Protocol):
         _wake(self._reader)
 
     def feed(self, data: bytes) -> None:
-        if self._tunnel:
-            self._tunnel.chunks.append(data)
+        if self.tunnel:
+            self.tunnel.chunks.append(data)
             return
         self.head_bytes += len(data)
         try:
@@ -100,8 +100,8 @@ class Connection(asyncio.Protocol):
 
     def upgraded(self, rest: bytes) -> None:
         """From here on, whatever arrives is the last message's body."""
-        self._tunnel = self.messages[-1]
-        self._tunnel.complete = self._tunnel.keep_alive = False
+        self.tunnel = self.messages[-1]
+        self.tunnel.complete = self.tunnel.keep_alive = False
         self.feed(rest)
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -119,7 +119,7 @@ class Connection(asyncio.Protocol):
     def on_header(self, name: bytes, value: bytes) -> None:
         if self.incoming:
             return  # a trailer, which must never pass for a header
-        name = name.lower()
+        name = name.lower().rstrip()
         if name in _NOTED:
             value = value.strip()
             self._noted[name] = b"%s, %s" % (self._noted[name], value) if name in self._noted else value

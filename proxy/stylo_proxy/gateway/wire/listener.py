@@ -14,7 +14,7 @@ from contextlib import suppress
 from email.utils import formatdate
 from http import HTTPStatus
 from typing import cast
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import httptools
 
@@ -39,6 +39,7 @@ DRAIN_GRACE_SECONDS = 1
 BACKLOG = 2048
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}".encode() for status in HTTPStatus}
 _HOST = re.compile(AUTHORITY.encode())
+_ASCII = bytes(range(128))
 _ABSOLUTE = re.compile(rb"https?://([^/?]*)/?(.*)", re.IGNORECASE)
 
 
@@ -129,6 +130,13 @@ class Visitor(Connection):
     def _forget(self) -> None:
         self.listener.open.discard(self)
         self.listener.idle.pop(self, None)
+
+    def feed(self, data: bytes) -> None:
+        if not (self._target or self.incoming or self.tunnel or data.isascii()):
+            # curl and old browsers send a URL's other characters raw, which the parser refuses. Escape them.
+            line, end, rest = data.partition(b"\n")
+            data = quote(line, safe=_ASCII).encode() + end + rest
+        super().feed(data)
 
     def on_url(self, part: bytes) -> None:
         self._target += part

@@ -26,8 +26,10 @@ class Upstream(Connection):
 
     def __init__(self) -> None:
         super().__init__(httptools.HttpResponseParser, MAX_RESPONSE_HEAD)
-        # Browsers and nginx forgive these, so sites that make them work today.
-        self.parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True)
+        # Browsers forgive these faults, so sites that have them work today.
+        self.parser.set_dangerous_leniencies(
+            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
         self.idle_since = 0.0  # zero until it has served a request
 
     def on_headers_complete(self) -> None:

@@ -1,0 +1,109 @@
+"""MarkdownMiddleware inside a Starlette app, on uvicorn."""
+
+import asyncio
+import socket
+import threading
+from contextlib import contextmanager
+
+import httpx
+import pytest
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import FileResponse, HTMLResponse, StreamingResponse
+from starlette.routing import Route, WebSocketRoute
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect as open_websocket
+
+import stylo_proxy
+from stylo_extract.config_file import ConfigError
+from stylo_proxy import MarkdownMiddleware
+from stylo_proxy.gateway import converter
+from tests.support.net import CRAWLER, PERSON, connect, eventually, fetch
+from tests.support.origin import PROSE, page
+
+
+@contextmanager
+def served(*routes, **options):
+    app = Starlette(routes=routes)
+    app.add_middleware(GZipMiddleware)
+    app.add_middleware(MarkdownMiddleware, **options)
+    with socket.create_server(("127.0.0.1", 0)) as bound:
+        server = uvicorn.Server(uvicorn.Config(app, lifespan="on", log_config=None))
+        thread = threading.Thread(target=server.run, args=([bound],))
+        thread.start()
+        try:
+            yield bound.getsockname()[1]
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def test_only_the_documented_names_are_exported():
+    assert stylo_proxy.__all__ == ["Detector", "MarkdownMiddleware"]
+    assert all(isinstance(getattr(stylo_proxy, name), type) for name in stylo_proxy.__all__)
+
+
+def test_the_app_is_asked_every_time_however_fresh_its_page():
+    open_to_all = [True]
+
+    def home(_):
+        return HTMLResponse(page(), 200 if open_to_all else 401, {"Cache-Control": "public, max-age=600"})
+
+    with served(Route("/", home)) as port:
+        reply = fetch(port, "/", CRAWLER | {"Accept-Encoding": "gzip"})
+        assert reply.is_markdown and reply.headers["Content-Encoding"] == "gzip"
+        assert fetch(port, "/", PERSON).body == page() and "accept" in fetch(port, "/", PERSON).tokens("Vary")
+        open_to_all.clear()
+        assert fetch(port, "/", CRAWLER).status == 401
+
+
+def test_streamed_pages_convert_and_files_keep_their_ranges(tmp_path, caplog):
+    (tmp_path / "a.pdf").write_bytes(b"%PDF-1.7")
+    streamed = Route("/", lambda _: StreamingResponse(iter([page()[:99], page()[99:]]), media_type="text/html"))
+    with served(streamed, Route("/a.pdf", lambda _: FileResponse(tmp_path / "a.pdf"))) as port:
+        assert PROSE in fetch(port, "/", CRAWLER).text and fetch(port, "/", CRAWLER, "HEAD").is_markdown
+        ranged = fetch(port, "/a.pdf", CRAWLER | {"Range": "bytes=0-3"})
+    assert (ranged.status, ranged.body) == (206, b"%PDF")
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+def test_a_failure_in_extraction_serves_the_html_and_logs_why(monkeypatch, caplog):
+    monkeypatch.setattr(converter, "convert", lambda *_: 1 / 0)
+    with served(Route("/", lambda _: HTMLResponse(page()))) as port:
+        assert fetch(port, "/", CRAWLER).body == page()
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_rules_reload_and_apply_to_websockets(tmp_path):
+    async def greet(socket):
+        await socket.accept()
+        await socket.send_text("hello")
+        await socket.close()
+
+    (rules := tmp_path / "rules.yaml").write_text("rules: []")
+    with served(WebSocketRoute("/", greet), policies=rules) as port:
+        with open_websocket("ws://site.test/", sock=connect(port)) as socket:
+            assert socket.recv() == "hello"
+        rules.write_text("rules: [{action: block}]")
+        eventually(lambda: fetch(port).status == 403)
+        with pytest.raises(InvalidStatus, match="403"), open_websocket("ws://site.test/", sock=connect(port)):
+            pass
+
+
+def test_it_needs_no_lifespan_writes_nothing_and_survives_a_change_of_event_loop(tmp_path, monkeypatch):
+    async def crawl(path):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return await client.get(f"https://site.test{path}", headers=CRAWLER)
+
+    monkeypatch.chdir(tmp_path)
+    app = MarkdownMiddleware(HTMLResponse(page()))
+    for section in ("one", "two"):
+        assert f"(https://site.test/{section}/pressing/)" in asyncio.run(crawl(f"/{section}/page/")).text
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_broken_file_is_refused_at_once(tmp_path):
+    (tmp_path / "site.test.yaml").write_text("host: site.test\nrulez: []")
+    with pytest.raises(ConfigError, match=r"site\.test\.yaml:2"):
+        MarkdownMiddleware(HTMLResponse(page()), templates=tmp_path)

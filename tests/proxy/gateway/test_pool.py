@@ -1,0 +1,71 @@
+"""Whatever happens to a conversion, the crawler gets a page and people notice nothing."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+from stylo_extract.page.parse import MAX_TAGS
+from tests.support.gateway import limits
+from tests.support.net import CRAWLER, PERSON, eventually
+from tests.support.origin import PROSE, page, slow_page
+
+
+def frozen(gateway, path):
+    """Stops the one conversion process, once it has shown that it works."""
+    assert gateway.get(path + "first", CRAWLER).is_markdown
+    [converter] = gateway.converters()
+    os.kill(converter, signal.SIGSTOP)
+    return converter
+
+
+def test_past_the_queue_crawlers_get_html_and_people_never_wait(serve, origin):
+    gateway, path = serve(origin.url, env=limits(conversion_processes=1, conversion_queue=2)), origin.serving()
+    converter = frozen(gateway, path)
+    with ThreadPoolExecutor(5) as pool:
+        crawls = [pool.submit(gateway.get, f"{path}{n}", CRAWLER) for n in range(5)]
+        eventually(lambda: gateway.metric("stylo_fallbacks_total", reason="busy") == 2)
+        assert gateway.get(path, PERSON).body == page()
+        os.kill(converter, signal.SIGCONT)
+    assert sorted(crawl.result().is_markdown for crawl in crawls) == [False, False, True, True, True]
+    assert all(PROSE in crawl.result().text for crawl in crawls)
+
+
+def test_a_process_that_dies_costs_one_crawler_its_markdown(serve, origin):
+    gateway, path = serve(origin.url), origin.serving()
+    converter = frozen(gateway, path)
+    with ThreadPoolExecutor() as pool:
+        crawl = pool.submit(gateway.get, path, CRAWLER)
+        eventually(lambda: len(origin.calls[path]) == 2)
+        gateway.get(path, PERSON)  # by now the worker has handed the page over
+        os.kill(converter, signal.SIGKILL)
+    assert crawl.result().body == page() and "crashed" in gateway.logged("fallback")
+    assert gateway.get(path, CRAWLER).is_markdown
+
+
+def test_a_conversion_past_the_deadline_is_killed_and_not_tried_again_at_once(serve, origin):
+    gateway = serve(origin.url, env=limits(conversion_seconds=0.25, conversion_processes=1))
+    quick, slow = origin.serving(), origin.serving(slow_page())
+    eventually(lambda: gateway.get(f"{quick}{len(origin.calls[quick])}", CRAWLER).is_markdown)
+    [converter] = gateway.converters()
+    assert gateway.get(slow, CRAWLER).body == slow_page()
+    eventually(lambda: converter not in gateway.converters())
+    assert gateway.get(slow, CRAWLER).body == slow_page() and gateway.converters() == []
+    assert "deadline" in gateway.logged(slow)
+    eventually(lambda: gateway.get(f"{quick}{len(origin.calls[quick])}", CRAWLER).is_markdown)
+
+
+def test_too_many_tags_pass_through_and_deep_nesting_converts(gateway, origin):
+    crowded = page("<br>" * MAX_TAGS)
+    assert gateway.get(origin.serving(crowded), CRAWLER).body == crowded
+    assert "too-large" in gateway.logged("fallback")
+    deep = gateway.get(origin.serving(page("<span>" * 20_000 + "The deepest words of all.")), CRAWLER)
+    assert deep.is_markdown and "The deepest words of all." in deep.text
+
+
+def test_files_in_the_working_folder_cannot_shadow_modules(serve, origin):
+    gateway = serve(origin.url)
+    gateway.get(origin.serving(), CRAWLER)
+    gateway.save("lxml.py", "raise SystemExit")
+    os.kill(gateway.converters()[0], signal.SIGKILL)
+    gateway.logged("died")
+    assert gateway.get(origin.serving(), CRAWLER).is_markdown
