@@ -13,10 +13,11 @@ _ALWAYS = r"""
   | <(?![\s=]) | <(?=\S*@)
   | &(?=\#?\w+;)
 """
+_MAY_BE_MARKUP = re.compile(r"[`\\*_<&\[\]]")
 _IN_TEXT = re.compile(_ALWAYS + r"| \[(?=[\^!]|\Z) | \](?=[(\[:]|\Z)", re.X)
 _IN_LABEL = re.compile(_ALWAYS + r"| [\[\]]", re.X)
 _BLOCK_MARKER = re.compile(
-    r"""^(?: (?=\#{1,6}(?:\ |\\?$) | > | [-+*](?:\ |\\?$) | =+\ *\\?$ | [-:|\ ]*-[-:|\ ]*\\?$ | \[[\ xX]\])
+    r"""^(?: (?=\#{1,6}(?:\ |\\?$) | > | [-+*](?:\ |\\?$) | =+\ *\\?$ | [-:|\ ]*-[-:|\ ]*\\?$ | \[[\ xX]\](?!\())
            | \d{1,9}(?=[.)](?:\ |\\?$)) )""",
     re.X | re.M,
 )
@@ -33,13 +34,16 @@ def paired_marks(line: str, has_math: bool, has_strike: bool) -> str:
 
 
 def text(value: str, marks: str = "", in_label: bool = False) -> str:
-    value = (_IN_LABEL if in_label else _IN_TEXT).sub(r"\\\g<0>", value)
+    if _MAY_BE_MARKUP.search(value):
+        value = (_IN_LABEL if in_label else _IN_TEXT).sub(r"\\\g<0>", value)
     for mark in marks:
         value = value.replace(mark, "\\" + mark)
     return value
 
 
 def line_starts(paragraph: str) -> str:
+    if "\n" not in paragraph and paragraph[:1].isalpha():
+        return paragraph
     return _BLOCK_MARKER.sub(r"\g<0>\\", paragraph)
 
 

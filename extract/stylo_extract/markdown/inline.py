@@ -9,12 +9,16 @@ from stylo_extract.markdown import escape
 from stylo_extract.markdown.spans import TAGS, Run, nest
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, Link, Span
 from stylo_extract.page.outline import key
+from stylo_extract.page.tree import printable, tidy
 
 _DELIMITERS = {BOLD: "**", ITALIC: "*", STRUCK: "~~"}
 
 
 def write_spans(spans: list[Span], label: Callable[[str], str], line_break: str = "\\\n", without: int = 0) -> str:
     """`label` gives the number of the footnote with a key."""
+    if len(spans) == 1 and spans[0].kind == "text" and not (spans[0].style or spans[0].link):
+        plain = tidy(printable(spans[0].text))
+        return escape.text(plain, escape.paired_marks(plain, has_math=False, has_strike=False))
     marks = escape.paired_marks(
         "".join([span.text for span in spans]),
         has_math=any(span.kind == "math" for span in spans),

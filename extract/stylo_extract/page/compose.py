@@ -1,14 +1,21 @@
 """Puts in place what a browser moves while it loads: declarative shadow roots and React's streamed chunks."""
 
 import re
+from itertools import islice
+
+from lxml import etree
 
 from stylo_extract.page.tree import Element, empty
 
+# Stands for the comment that ends a chunk's fallback, since the parser drops comments.
+BOUNDARY_END = "react-boundary-end"
+_LONGEST_FALLBACK = 50
 _REACT_SWAP = re.compile(r'\$R([CSR])\("([BS]:\w+)","([SP]:\w+)"')
 
 
 def compose(body: Element) -> None:
     _place_streamed_chunks(body)
+    etree.strip_tags(body, BOUNDARY_END)
     for template in reversed(list(body.iter("template"))):
         if template.get("shadowrootmode") or template.get("shadowroot"):
             _attach_shadow(template)
@@ -24,6 +31,12 @@ def _place_streamed_chunks(body: Element) -> None:
 
 
 def _fill(placeholder: Element, chunk: Element) -> None:
+    following = list(islice(placeholder.itersiblings(), _LONGEST_FALLBACK))
+    end = next((index for index, sibling in enumerate(following) if sibling.tag == BOUNDARY_END), None)
+    if end is not None and placeholder.get("id", "").startswith("B:"):
+        placeholder.tail = None
+        for fallback in following[:end]:
+            fallback.clear()
     chunk.attrib.pop("hidden", None)
     placeholder.tag = "slot"
     placeholder.append(chunk)

@@ -110,6 +110,12 @@ class _Compound(NamedTuple):
         return self.tag in ("", element.tag) and self.names <= names
 
 
+class Hiding(NamedTuple):
+    selector: str
+    how: str  # the property
+    undone: bool  # another rule shows the element on some screen or in some state
+
+
 class Sheet:
     """The simple rules in a page's own `<style>` that hide something on every screen."""
 
@@ -126,14 +132,13 @@ class Sheet:
         self.classes = frozenset(name[1:] for name in self._rules if name[0] == ".")
         self.ids = frozenset(name[1:] for name in self._rules if name[0] == "#")
 
-    def hiding(self, element: Element) -> tuple[str, str] | None:
-        """The selector and the property that hide an element, unless some other rule may show it again."""
+    def hiding(self, element: Element) -> Hiding | None:
         names = [f".{name}" for name in element.get("class", "").split()] + [f"#{element.get('id')}"]
         for name in names:
             for selector, body in self._rules.get(name, ()):
                 how = _matches(selector, element) and _hiding(_shortened(body))
-                if how and how not in inline_style(element) and not any(self._is_shown(n, how) for n in names):
-                    return selector, how
+                if how and how not in inline_style(element):
+                    return Hiding(selector, how, any(self._is_shown(name, how) for name in names))
         return None
 
     def _is_shown(self, name: str, how: str) -> bool:
@@ -166,11 +171,10 @@ def _applies(style: Element) -> bool:
 
 
 def _hiding_rules(css: str) -> Iterator[tuple[str, str]]:
-    if len(css) < 20_000:
-        css = re.sub(r"(?i)display\s*:\s*none", "display:none", css)
     css = _AT_RULE.sub("", _COMMENT.sub("", css))
+    lower = css.encode("ascii", "replace").lower().decode()  # of the same length, which `str.lower` does not promise
     end = 0
-    for place in sorted(found.start() for pattern in _MAY_HIDE for found in pattern.finditer(css)):
+    for place in sorted(found.start() for pattern in _MAY_HIDE for found in pattern.finditer(lower)):
         opening = css.rfind("{", end, place)
         if opening < 0:
             continue

@@ -12,15 +12,15 @@ GUTTER = r"^lnt?$|gutter|line-?(?:no|num)|line_?num|linenumber|blob-num|ln-num|-
 LANGUAGES = names(
     "bash c c# c++ clojure cmake console cpp csharp css dart diff docker dockerfile elixir erlang fish go graphql"
     " groovy haskell hcl html http ini java javascript js json jsx julia kotlin latex lean lisp lua make makefile"
-    " markdown matlab md nginx nix objc ocaml perl php powershell py python r rb ruby rust sass scala scheme scss sh shell sql"
-    " swift toml ts tsx typescript vim vue xml yaml yml zig zsh"
+    " markdown matlab md nginx nix objc ocaml perl php powershell py python r rb ruby rust sass scala scheme scss sh"
+    " shell sql swift toml ts tsx typescript vim vue xml yaml yml zig zsh"
 )
 NO_LANGUAGE = frozenset(
     {"default", "none", "text", "plain", "plaintext", "plain text", "txt", "nohighlight", "undefined", "auto", "code"}
 )
 
 _NAMED = re.compile(
-    r"(?:^|\s)(?:(?:language|lang|highlight(?:-source|-text)?|src|prism)[-_]|(?:brush|lang):\s*)([\w+#.-]+)", re.I
+    r"(?:^|\s)(?:(?:language|lang|highlight(?:-source|-text)?|src)[-_]|(?:brush|lang):\s*)([\w+#.-]+)", re.I
 )
 _NOT_NAMES = re.compile(r"wrap|container|block|line|content|code|box|highlight|theme|tab")
 _LINE = re.compile(r"(?:^|[\s_-])line(?:\s|$|_)|codeline")
@@ -43,7 +43,10 @@ def language_of(block: Element) -> str:
     holders += islice(block.iterancestors("div", "figure", "code", "pre"), 3)
     for holder in holders:
         classes = classes_of(holder)
-        found = [holder.get(name, "") for name in ("data-language", "data-lang", "data-code-language", "language")]
+        found = [
+            holder.get(name, "")
+            for name in ("data-language", "data-lang", "data-code-language", "data-tagsearch-lang", "language")
+        ]
         found += [name for name in _NAMED.findall(classes) if not _NOT_NAMES.search(name) or name in NO_LANGUAGE]
         if holder.tag != "div" or re.search("highlight|code", classes, re.I):
             found += [name for name in (*classes.lower().split(), holder.get("lang", "")) if name in LANGUAGES]

@@ -8,7 +8,7 @@ from lxml import etree
 from w3lib.encoding import html_to_unicode
 
 from stylo_extract.errors import PageTooLarge
-from stylo_extract.page.compose import compose
+from stylo_extract.page.compose import BOUNDARY_END, compose
 from stylo_extract.page.repair import MAX_DEPTH, repair
 from stylo_extract.page.schema import Schema
 from stylo_extract.page.tree import Element, tidy
@@ -71,11 +71,14 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
     if html.count("<") > MAX_TAGS:
         raise PageTooLarge(f"the page has more than {MAX_TAGS:,} tags")
     html = _DOCUMENT_END.sub("", html.removeprefix("\ufeff"))
+    streamed = 'id="S:' in html
+    if streamed:
+        html = html.replace("<!--/$-->", f"<{BOUNDARY_END}></{BOUNDARY_END}>")
     root, misnested = _build(html, huge=False)
     if misnested or _TOO_DEEP(root):
         root, _ = _build(repair(html), huge=True)
     body = _body(root)
-    if "shadowroot" in html or 'id="S:' in html:
+    if streamed or "shadowroot" in html:
         compose(body)
     return Page(root, body, url)
 

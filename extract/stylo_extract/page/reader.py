@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import BOLD, Block, BlockKind, Link, Nest, Note, Removal, Span, SpanKind, plain_text
@@ -102,36 +102,36 @@ class Reader:
         """What one kind of element remembers about this page, made when it is first needed."""
         if kind not in self._states:
             self._states[kind] = kind(self)
-        return cast(State, self._states[kind])
+        state: State = self._states[kind]
+        return state
 
     def visit(self, element: Element) -> None:
-        role = self._marks.get(element) if self._marks else None
-        if role is None or role is self.role:
-            self._dispatch(element)
-        elif role in self._unread:
-            self.drop(element, "selection", f"a selector gives it the role {role}")
-        else:
-            self.flush()
-            outer = self.role, self._owner
-            self.role, self._owner = role, element
-            self._dispatch(element)
-            self.flush()
-            self.role, self._owner = outer
-
-    def _dispatch(self, element: Element) -> None:
-        tag = str(element.tag)
-        offer = self._rules(tag, element.get("class", "")[:400], tuple(element.keys()))
-        if (offer.screens or self.watched) and self._screened(element, offer):
-            return
-        if (planned := self.planned.get(element)) and planned(self, element) is not False:
-            return
-        for handler in offer.handlers:
+        if element in self._marks and self._marks[element] is not self.role:
+            return self._visit_marked(element, self._marks[element])
+        # This runs for every element, so `_offer` is written out.
+        tag: str = element.tag  # type: ignore[assignment]
+        names = element.keys()
+        offer = self._rules(tag, element.get("class", "")[:400] if "class" in names else "", tuple(names))
+        screens, handlers, classes = offer
+        if (screens or not self.watched.isdisjoint(classes)) and self._screened(element, offer):
+            return None
+        if element in self.planned and self.planned[element](self, element) is not False:
+            return None
+        for handler in handlers:
             if handler(self, element) is not False:
-                return
-        if tag in BLOCK_TAGS:
-            self.block(element)
-        else:
-            self.children(element)
+                return None
+        return self.block(element) if tag in BLOCK_TAGS else self.children(element)
+
+    def _visit_marked(self, element: Element, role: Role) -> None:
+        if role in self._unread:
+            self.drop(element, "selection", f"a selector gives it the role {role}")
+            return
+        self.flush()
+        outer = self.role, self._owner
+        self.role, self._owner = role, element
+        self.visit(element)
+        self.flush()
+        self.role, self._owner = outer
 
     def _offer(self, element: Element) -> Offer:
         return self._rules(str(element.tag), element.get("class", "")[:400], tuple(element.keys()))
@@ -153,24 +153,27 @@ class Reader:
             (self.block if element.tag in BLOCK_TAGS else self.children)(element)
 
     def children(self, element: Element) -> None:
-        if text := element.text:
+        # White space before a paragraph's first word is nothing, and most text nodes are just that.
+        if (text := element.text) and (self.spans or not text.isspace()):
             self.text(text, element)
         for child in element:
             if child not in self.taken:
                 self.visit(child)
-                if text := child.tail:
+                if (text := child.tail) and (self.spans or not text.isspace()):
                     self.text(text, element)
 
     def block(self, element: Element, nest: Nest | None = None) -> None:
         """Read the element's children apart from the text around it, inside `nest` if one is given."""
-        self.flush()
-        outer = self._owner, self.nests
+        if self.spans:
+            self.flush()
+        owner, nests = self._owner, self.nests
         self._owner = element
-        if nest and len(self.nests) < MAX_NESTING:
+        if nest and len(nests) < MAX_NESTING:
             self.nests += (nest,)
         self.children(element)
-        self.flush()
-        self._owner, self.nests = outer
+        if self.spans:
+            self.flush()
+        self._owner, self.nests = owner, nests
 
     def capture(self, element: Element, read: Callable[[Element], object] | None = None) -> list[Block]:
         """The blocks inside an element, kept out of the page's flow: a cell's or a footnote's."""
@@ -233,7 +236,7 @@ class Reader:
         if not (spans := self.spans):
             return
         self.spans = []
-        text = plain_text(spans)
+        text = " ".join(spans[0].text.split()) if len(spans) == 1 and spans[0].kind == "text" else plain_text(spans)
         if text.strip("\u200b\u200c\u200d\u2060\ufeff ") or any(span.kind in ("image", "note") for span in spans):
             kind: BlockKind = "heading" if self.heading and text else "paragraph"
             self.blocks.append(Block(kind, self._owner, self._anchor, text, spans, self.nests, self.role, self.heading))

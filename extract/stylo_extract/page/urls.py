@@ -5,6 +5,7 @@ from urllib.parse import urljoin
 
 _IGNORED = re.compile(r"[\x00-\x1f\x7f]")
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.I)
+_ORIGIN = re.compile(r"https?://[^/?#]+")
 _RUNS_OR_EMBEDS = frozenset({"javascript", "vbscript", "data", "blob", "about", "file"})
 
 
@@ -16,6 +17,8 @@ def absolute(address: str, base: str | None) -> str | None:
             return None
         if address.startswith("//", scheme.end()):
             return address
+    if base and address[:1] == "/" != address[1:2] and "/." not in address and (origin := _ORIGIN.match(base)):
+        return origin[0] + address  # the commonest form, at a tenth of the cost
     try:
         return urljoin(base or "", address) or None
     except ValueError:

@@ -83,7 +83,9 @@ def _with_gutter(reader: Reader, element: Element) -> bool:
 def _gutter(reader: Reader, element: Element) -> bool:
     """Line numbers in a box of their own, beside the code."""
     beside = (side for side in (element.getprevious(), element.getnext()) if side is not None)
-    return any(side.tag == "pre" or has(side, "pre") for side in beside) and is_numbering(element)
+    return any(
+        next(side.iter("pre"), None) is not None or "cm-content" in classes_of(side) for side in beside
+    ) and is_numbering(element)
 
 
 def _copy_control(reader: Reader, element: Element) -> bool:

@@ -13,7 +13,8 @@ from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, t
 _SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-|ltx_role_)?footnote)$|footnote[-_]*(?:content|note|text|tooltip)$"
 _SIDENOTE_MARK = r"^(?:margin-toggle|sidenote-number|footref|ltx_note_mark|ltx_note_type|ltx_tag_note)$"
 _BACK_LINK = r"back-?(?:link|ref)|reversefootnote|footnote-(?:back|return)"
-_BACK_LABEL = re.compile(r"[\W\ufe0e\ufe0f\d]*|[a-z]{1,2}|\W*(?:back|return|jump)\b.{0,30}", re.I)
+_MARKS = re.compile(r"[\d\[\](), –-]{1,40}")
+_WAY_BACK = re.compile(r"\W?[↩↑^⤴←↵⏎⬆][\W\d]*|\W*(?:back|return|jump)\b.{0,30}", re.I)
 _POINTERS = ("data-definition", "data-footnote-id", "aria-describedby")
 # A note that cites a note is read inside it, so a chain of them must end before the stack does.
 _DEEPEST_CHAIN = 3
@@ -27,18 +28,24 @@ class _Notes:
         self.depth = 0
 
     @cached_property
-    def sources(self) -> dict[Element, Source]:
+    def sources(self) -> dict[Element, list[Source]]:
         return find_notes(self._page)
 
 
 def _mark(reader: Reader, element: Element) -> bool:
-    if element.tag == "a" and "#" not in element.get("href", ""):
-        return False
-    if len(element.text or "") > 12 or not mark_of(element):
+    if element.tag == "a" and ("#" not in element.get("href", "") or not mark_of(element)):
         return False
     notes = reader.state(_Notes)
-    source = None if notes.depth and not reader.spans else notes.sources.get(element)
-    return source is not None and _cite(reader, element, source)
+    if not _MARKS.fullmatch(text_of(element)) and not mark_of(element):
+        return False
+    if notes.depth and not reader.spans:
+        return False  # This is the note's own number.
+    # Links in one superscript are cited without the brackets and commas around them.
+    marks = [element] if element in notes.sources else list(element.iterdescendants("a"))
+    if not marks or not all(mark in notes.sources for mark in marks):
+        return False
+    cited = [_cite(reader, mark, source) for mark in marks for source in notes.sources[mark]]
+    return any(cited)
 
 
 def _cite(reader: Reader, mark: Element, source: Source) -> bool:
@@ -90,9 +97,10 @@ def _read(reader: Reader, source: Source) -> list[Block]:
 
 
 def _links_back(span: Span) -> bool:
-    return bool(
-        span.link and span.kind == "text" and "#" in span.link.href and _BACK_LABEL.fullmatch(span.text.strip())
-    )
+    if not span.link or span.kind != "text" or "#" not in span.link.href:
+        return False
+    to_mark = re.search("fn-?ref|_ref|ftnref|anchor", span.link.href.partition("#")[2], re.I)
+    return bool(_WAY_BACK.fullmatch(span.text.strip()) or (to_mark and len(span.text.strip()) < 5))
 
 
 def _without_label(spans: list[Span], label: str) -> list[Span]:
@@ -182,7 +190,7 @@ def _pointer(reader: Reader, element: Element) -> bool:
     target = next((found for name in _POINTERS if (found := reader.page.by_id(element.get(name))) is not None), None)
     if target is None or target in element.iterancestors():
         return False
-    return _cite(reader, element, reader.state(_Notes).sources.setdefault(target, Source(label, [target])))
+    return _cite(reader, element, reader.state(_Notes).sources.setdefault(target, [Source(label, [target])])[0])
 
 
 def _furniture(reader: Reader, element: Element) -> bool:
@@ -195,7 +203,7 @@ def _furniture(reader: Reader, element: Element) -> bool:
 
 RULES = [
     Rule(_furniture, classes=f"{_SIDENOTE_MARK}|{_BACK_LINK}"),
-    Rule(_mark, tags="a sup"),
+    Rule(_mark, tags="a sup cite"),
     Rule(_pointer, attributes=" ".join(_POINTERS)),
     Rule(_sidenote, classes=_SIDENOTE),
     Rule(_second_copy, classes=r"^foot(?:def|note(?:-definition|-item)?)$"),

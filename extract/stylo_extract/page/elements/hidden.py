@@ -33,8 +33,10 @@ _HOLDS_PANELS = re.compile(
 )
 _OPENS_NEXT = re.compile(r"accordion|toggle|question|collaps|trigger|expand|spoiler|(?:read|show)[-_]?more", re.I)
 _TOGGLES = re.compile("toggle|display|show|expand|hidden", re.I)
-_POINTERS = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
-_POINTED_AT = etree.XPath("//@*[" + " or ".join(f"name()='{name}'" for name in _POINTERS) + "]", smart_strings=False)
+_POINTERS = [
+    etree.XPath(f"descendant::*/@{name}", smart_strings=False)
+    for name in ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
+]
 _OVERLAY = re.compile(r"modal|popup|dialog|drawer|cookie|consent|overlay|tooltip", re.I)
 # Scripts show these as they scroll into view, or as soon as they have run.
 _REVEALED = re.compile(
@@ -75,14 +77,24 @@ def _screen_by_sheet(reader: Reader, element: Element) -> bool:
     found = reader.state(Visibility).sheet.hiding(element)
     if not found or _SHOWN_SOMEWHERE.search(classes_of(element)) or _names_an_icon(element):
         return False
-    return _takes_effect(found[1], element) and _drop(reader, element, f"the style rule for {found[0]}")
+    if found.undone and not _is_twin(reader, element):
+        return False
+    reason = f"the style rule for {found.selector}"
+    return _takes_effect(found.how, element) and _drop(reader, element, reason)
+
+
+def _is_twin(reader: Reader, element: Element) -> bool:
+    """Whether a neighbour that the style sheet leaves in sight says just the same."""
+    sheet = reader.state(Visibility).sheet
+    neighbours = (side for side in (element.getprevious(), element.getnext()) if side is not None)
+    return any(not sheet.hiding(side) and text_of(side) == text_of(element) != "" for side in neighbours)
 
 
 def _drop(reader: Reader, element: Element, reason: str, for_good: bool = False) -> bool:
     # A lazy loader hides a picture until it has arrived.
     if element.tag == "math" or (element.tag == "img" and element.get("data-src")):
         return False
-    for_good = for_good or element.tag in ("img", "input", "iframe", "svg", "script")
+    for_good = for_good or element.tag in ("svg", "script") or not (len(element) or (element.text or "").strip())
     if not for_good and reader.state(Visibility).is_reachable(element):
         return False
     reader.drop(element, "hidden", reason)
@@ -168,7 +180,8 @@ class Visibility:
     @cached_property
     def _pointed_at(self) -> set[str]:
         links = [href for link in self._body.iter("a") if (href := link.get("href", "")).startswith("#")]
-        return {name.lstrip("#") for names in _POINTED_AT(self._body) + links for name in names.split()}
+        pointers = [value for find in _POINTERS for value in find(self._body)]
+        return {name.lstrip("#") for value in pointers + links for name in value.split()}
 
 
 def _is_opener(element: Element | None) -> bool:

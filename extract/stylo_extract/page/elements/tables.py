@@ -25,6 +25,14 @@ class _Row(NamedTuple):
     group: Element  # a row span ends with its group
 
 
+class _Place(NamedTuple):
+    element: Element
+    top: int
+    left: int
+    height: int
+    width: int
+
+
 def _table(reader: Reader, element: Element) -> bool:
     if element.tag != "table" and element.get("role") not in ("table", "grid"):
         return False
@@ -129,8 +137,8 @@ def _holds_a_page_part(cell: Element, few_rows: bool) -> bool:
     return len(text_of(cell)) > _LONGEST_DATUM
 
 
-def _places(rows: list[_Row]) -> list[tuple[Element, int, int, int, int]] | None:
-    """Each cell with its top, left, height and width, by the HTML standard's algorithm for forming a table."""
+def _places(rows: list[_Row]) -> list[_Place] | None:
+    """Where each cell stands, by the HTML standard's algorithm for forming a table."""
     ends = {row.group: index + 1 for index, row in enumerate(rows)}
     widest = (_SLOTS_PER_CELL * sum(len(row.cells) for row in rows) + _SPARE_SLOTS) // len(rows)
     busy_until: list[int] = []  # for each column, the first row that no cell from above covers
@@ -146,7 +154,7 @@ def _places(rows: list[_Row]) -> list[tuple[Element, int, int, int, int]] | None
             if left + width > widest:
                 return None
             busy_until[left : left + width] = [top + height] * width
-            places.append((cell, top, left, height, width))
+            places.append(_Place(cell, top, left, height, width))
             left += width
     return places
 
@@ -157,13 +165,15 @@ def _span(cell: Element, attribute: str) -> int:
     return int(digits[1]) if digits else 1
 
 
-def _fill(reader: Reader, rows: list[_Row], places: list[tuple[Element, int, int, int, int]]) -> Table:
-    read = [(_cell(reader, element, rows[top]), top, *rest) for element, top, *rest in places]
+def _fill(reader: Reader, rows: list[_Row], places: list[_Place]) -> Table:
+    read = [(_cell(reader, place.element, rows[place.top]), place) for place in places]
     # Rows and columns in which nothing starts are spacers, or the overhang of a span.
-    tops = _ranks({top for cell, top, *_ in read if cell.blocks}, len(rows))
-    lefts = _ranks({left for cell, _, left, *_ in read if cell.blocks}, max(place[2] + place[4] for place in places))
+    tops = _ranks({place.top for cell, place in read if cell.blocks}, len(rows))
+    lefts = _ranks(
+        {place.left for cell, place in read if cell.blocks}, max(place.left + place.width for place in places)
+    )
     grid: list[list[Cell | None]] = [[None] * lefts[-1] for _ in range(tops[-1])]
-    for cell, top, left, height, width in read:
+    for cell, (_, top, left, height, width) in read:
         cell.rows, cell.columns = tops[top + height] - tops[top], lefts[left + width] - lefts[left]
         for line in grid[tops[top] : tops[top + height]]:
             line[lefts[left] : lefts[left + width]] = [cell] * cell.columns
@@ -193,7 +203,11 @@ def _header_rows(grid: list[list[Cell | None]]) -> int:
     if count or len(grid) < 2:
         return min(count, len(grid))
     spans = [span for cell in grid[0] if cell for block in cell.blocks for span in block.spans if span.text.strip()]
-    return int(bool(spans) and all(span.style & BOLD for span in spans))
+    if not spans or not all(span.style & BOLD for span in spans):
+        return 0
+    for cell in filter(None, grid[0]):
+        cell.header = True
+    return 1
 
 
 RULES = [Rule(_table, tags="table", attributes="role")]

@@ -20,9 +20,13 @@ TITLE = re.compile(
 NOTE_WORD = re.compile(r"foot|note|(?<![a-z])(?:fn|ftn|edn|ftnt|ref|bib)|cite|citation", re.I)
 _OTHER_TARGET = re.compile(r"equation|formula|figure|(?<![a-z])(?:eqn?|fig|math|mjx)(?![a-z])", re.I)
 _BASE_OF_POWER = re.compile(
-    r"(?:(?<![\w.,])\d{1,3}(?:[.,]\d+)?|(?<![\w'’])[^\W\d]|\b(?:[ckmd]m|ft|mi|yd|mc|sin|cos)|\d[a-z])$"
+    r"(?:(?<![\w.,])\d{1,3}(?:[.,]\d+)?|(?<![\w'’])[^\W\d]|\b(?:[ckmd]m|ft|mi|yd|mc|sin|cos)|\d[a-z]"
+    r"|[-+−*/] ?\w{1,2}\))$"
 )
+# A lone letter of these is a word, not a variable.
+_UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7a3]")
 _NUMBERED = re.compile(r"\s*(?:\[(\d{1,3})\]|\(?(\d{1,3})[.):]\s)")
+_NUMBERS = re.compile(r"[\[(]?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,9}[\])]?")
 _FRAGMENT_LINKS = etree.XPath("descendant::a[contains(@href, '#')]")
 _PROSE = frozenset({"p", "ul", "ol", "dl", "blockquote", "pre", "div", "table", "figure", "dd"})
 _LONGEST_CONTINUATION = 30
@@ -44,8 +48,8 @@ def mark_of(element: Element) -> str | None:
     return found[1] if found else None
 
 
-def find_notes(page: Page) -> dict[Element, Source]:
-    """Each mark on the page, with its note."""
+def find_notes(page: Page) -> dict[Element, list[Source]]:
+    """Each mark on the page, with its notes."""
     finder = _Finder(page)
     finder.follow_links()
     finder.match_numbers()
@@ -55,7 +59,7 @@ def find_notes(page: Page) -> dict[Element, Source]:
 class _Finder:
     def __init__(self, page: Page) -> None:
         self._page = page
-        self._starts: dict[Element, tuple[str, Element]] = {}  # for a mark, its label and its note's first element
+        self._starts: dict[Element, dict[str, Element]] = {}  # for a mark, where the note of each label starts
 
     def follow_links(self) -> None:
         links = [(link, unquote(link.get("href", "").partition("#")[2])) for link in _FRAGMENT_LINKS(self._page.body)]
@@ -68,55 +72,49 @@ class _Finder:
             target = self._page.by_id(name)
             target = named.get(name) if target is None else target
             if target is not None and (start := _note_at(target)) is not None and start not in link.iterancestors():
-                self._starts[link] = label, start
+                self._starts[link] = {label: start}
 
     def match_numbers(self) -> None:
         """Bare superscripts cite numbered paragraphs further down, if at least two numbers agree."""
-        marks = [(sup, text) for sup in self._page.body.iter("sup") if (text := self._bare_number(sup))]
-        if len({number for _, number in marks}) < 2:
+        marks = {sup: numbers for sup in self._page.body.iter("sup") if (numbers := _bare_numbers(sup))}
+        if len({number for numbers in marks.values() for number in numbers}) < 2:
             return
         cited: set[str] = set()
-        numbers = dict(marks)
-        runs: list[dict[str, Element]] = [{}]
+        runs: list[dict[str, Element]] = [{}]  # of notes whose numbers rise
         for element in self._page.body.iter("sup", "p", "div", "li", "br"):
-            if element.tag == "sup" and element in numbers:
-                cited.add(numbers[element])
+            if element.tag == "sup":
+                cited.update(marks.get(element, ()))
             elif cited and (found := _numbered_note(element)):
                 number, start = found
-                if runs[-1] and int(number) <= int(next(reversed(runs[-1]))) and runs[-1].get(number) is not start:
+                if runs[-1] and int(number) <= int(next(reversed(runs[-1]))):
                     runs.append({})
                 if number in cited or runs[-1]:
                     runs[-1][number] = start
         best = max(reversed(runs), key=lambda run: len(cited & run.keys()))
         if len(cited & best.keys()) >= 2:
-            for sup, number in marks:
-                if number in best and best[number] not in sup.iterancestors():
-                    self._starts[sup] = number, best[number]
+            for sup, numbers in marks.items():
+                if all(number in best and best[number] not in sup.iterancestors() for number in numbers):
+                    self._starts[sup] = {number: best[number] for number in numbers}
 
-    def _bare_number(self, sup: Element) -> str | None:
-        label = mark_of(sup)
-        if (
-            not label
-            or not label.isdecimal()
-            or has(sup, "a")
-            or next(sup.iterancestors("a", "code", "pre"), None) is not None
-        ):
-            return None
-        previous, parent = sup.getprevious(), sup.getparent()
-        before = (parent.text if previous is None else previous.tail or text_of(previous)) if parent is not None else ""
-        is_power = "[" not in text_of(sup) and _BASE_OF_POWER.search((before or "")[-12:].translate(_NO_CJK))
-        return None if is_power or opening_of(sup) is not None else label
-
-    def sources(self) -> dict[Element, Source]:
-        starts = {start: label for label, start in self._starts.values()}
+    def sources(self) -> dict[Element, list[Source]]:
+        labels = {start: label for starts in self._starts.values() for label, start in starts.items()}
         holding_marks = {holder for mark in self._starts for holder in mark.iterancestors()}
-        counts = Counter(holder for start in starts for holder in (start, *start.iterancestors()))
-        made = {start: Source(label, _extent(start, counts, holding_marks)) for start, label in starts.items()}
-        return {mark: made[start] for mark, (_, start) in self._starts.items()}
+        counts = Counter(holder for start in labels for holder in (start, *start.iterancestors()))
+        made = {start: Source(label, _extent(start, counts, holding_marks)) for start, label in labels.items()}
+        return {mark: [made[start] for start in starts.values()] for mark, starts in self._starts.items()}
 
 
-# Scripts without spaces have no one-letter variables to look for.
-_NO_CJK = dict.fromkeys([*range(0xE00, 0xE80), *range(0x3040, 0xA000), *range(0xAC00, 0xD7A4)], "。")
+def _bare_numbers(sup: Element) -> list[str]:
+    """The numbers that a superscript cites, such as `1,3–5`. An exponent cites none."""
+    text, previous, parent = text_of(sup), sup.getprevious(), sup.getparent()
+    if parent is None or not _NUMBERS.fullmatch(text) or has(sup, "a") or list(sup.iterancestors("a", "code", "pre")):
+        return []
+    before = (parent.text or "") if previous is None else previous.tail or text_of(previous)
+    is_power = "[" not in text and _BASE_OF_POWER.search(_UNSPACED_SCRIPTS.sub("。", before[-12:]))
+    if is_power or opening_of(sup) is not None:
+        return []
+    ranges = re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", text)
+    return [str(number) for low, high in ranges for number in range(int(low), int(high or low) + 1)][:20]
 
 
 def _is_set_as_mark(link: Element, name: str) -> bool:
@@ -162,29 +160,34 @@ def _note_at(target: Element) -> Element | None:
         return start if mark_of(start) else None
     if start.tag in ("td", "th"):
         return start.getparent() if mark_of(start) else start
+    if start.tag == "table" and "footnote" in classes_of(start):
+        return start
     return None if start.tag in ("section", "article", "figure", "figcaption", "table", "body", "ol", "ul") else start
 
 
 def _numbered_note(element: Element) -> tuple[str, Element] | None:
     """The number with which an element opens, and where that note starts."""
-    if element.tag in ("sup", "br"):
-        first = element.getnext() if element.tag == "br" else None
-        opens = first is not None and first.tag in ("sup", "b", "strong") and not (element.tail or "").strip()
-        label = mark_of(first) if opens and first is not None else None
-        return (label, first) if label and first is not None and label.isdecimal() else None
+    if element.tag == "br":
+        first = element.getnext()
+        label = None if first is None or (element.tail or "").strip() else _set_off_number(first)
+        return (label, first) if label and first is not None else None
     holder = element.getparent()
     if element.tag == "li" and holder is not None and holder.tag == "ol":
-        if element.getprevious() is None and not is_set_apart(holder):
-            return None
-        return (str(holder.index(element) + 1), element) if len(holder) < 500 and is_set_apart(holder) else None
+        place = sum(1 for _ in islice(element.itersiblings(preceding=True), 999)) + 1
+        return (str(place), element) if is_set_apart(holder) else None
     if found := _NUMBERED.match(element.text or ""):
         return (found[1] or found[2], element) if found[1] or _is_closing_run(element) else None
     part = element
     while len(part) and not (part.text or "").strip() and part[0].tag not in BLOCK_TAGS:
         part = part[0]
-        if part.tag in ("sup", "b", "strong") and (label := mark_of(part)) and label.isdecimal():
+        if label := _set_off_number(part):
             return (label, element) if text_of(part) != text_of(element) else None
     return None
+
+
+def _set_off_number(element: Element) -> str | None:
+    label = mark_of(element) if element.tag in ("sup", "b", "strong") else None
+    return label if label and label.isdecimal() else None
 
 
 def _is_closing_run(paragraph: Element) -> bool:
