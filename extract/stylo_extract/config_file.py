@@ -53,10 +53,12 @@ class Section(BaseModel):
         return fields
 
 
+def as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 Item = TypeVar("Item")
-OneOrMany = Annotated[
-    tuple[Item, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-]
+OneOrMany = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
 Model = TypeVar("Model", bound=BaseModel)
 
 

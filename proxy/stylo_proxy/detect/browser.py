@@ -32,12 +32,19 @@ _ENGINES = (
     (Engine.GECKO, re.compile(r"Firefox/(\d{1,4})\.?(\d?)")),
     (Engine.WEBKIT, re.compile(r"Version/(\d{1,3})\.?(\d{0,3})")),
 )
-_FETCH_METADATA_SINCE = {Engine.CHROMIUM: (80, 0), Engine.GECKO: (90, 0), Engine.WEBKIT: (16, 4)}
-_BROTLI_SINCE = {Engine.CHROMIUM: (56, 0), Engine.GECKO: (44, 0), Engine.WEBKIT: (12, 0)}
-_NEVER = (10_000, 0)
 _PLATFORMS = {"Android": b"Android", "Windows NT": b"Windows", "Macintosh": b"macOS"}
+
+# The version from which each engine can be relied on to send something.
+_FETCH_METADATA = {Engine.CHROMIUM: (80, 0), Engine.GECKO: (90, 0), Engine.WEBKIT: (16, 4)}
+_BROTLI = {Engine.CHROMIUM: (56, 0), Engine.GECKO: (44, 0), Engine.WEBKIT: (12, 0)}
+_UPGRADE_REQUESTS = {Engine.CHROMIUM: (48, 0), Engine.GECKO: (48, 0)}
+_CLIENT_HINTS = {Engine.CHROMIUM: (90, 0)}
+_APNG = {Engine.CHROMIUM: (60, 0)}
+
 _CHROMIUM_BRAND = re.compile(rb'"Chromium";\s?v="(\d{1,4})')
-_PLAIN_HTML_ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+_NAVIGATION_ACCEPT = b"text/html,application/xhtml+xml,application/xml"
+_SCRAPY_DEFAULTS = (_NAVIGATION_ACCEPT + b";q=0.9,*/*;q=0.8", b"en")
+_SCRIPT_CONTEXT = frozenset({b"referer", b"origin", b"x-requested-with"})
 
 
 class Browser(NamedTuple):
@@ -45,7 +52,10 @@ class Browser(NamedTuple):
     engine: Engine
     version: Version
     platform: bytes | None
-    embedded: bool  # in an app, which may set the User-Agent and leave out client hints
+    embedded: bool  # in an app, which chooses the User-Agent and what else is sent
+
+    def sends(self, since: dict[Engine, Version]) -> bool:
+        return not self.embedded and self.engine in since and self.version >= since[self.engine]
 
 
 def claimed_browser(user_agent: str) -> Browser:
@@ -55,7 +65,7 @@ def claimed_browser(user_agent: str) -> Browser:
             engine, version = candidate, (int(match[1]), int(match[2] or 0))
             break
     platform = next((hint for word, hint in _PLATFORMS.items() if word in user_agent), None)
-    embedded = any(mark in user_agent for mark in ("; wv)", "Version/4.0", "Electron/"))
+    embedded = any(mark in user_agent for mark in ("; wv)", "Version/4.0 ", "Electron/"))
     return Browser(_family(user_agent) or engine.value, engine, version, platform, embedded)
 
 
@@ -85,37 +95,34 @@ def _has_fetch_metadata(headers: Headers) -> bool:
     return b"sec-fetch-site" in headers or b"sec-fetch-dest" in headers
 
 
-def header_evidence(browser: Browser, headers: Headers, https: bool, page: bool) -> list[Evidence]:
+def header_evidence(browser: Browser, headers: Headers, https: bool, page: bool) -> tuple[Evidence, ...]:
     """`page` is false for assets, whose requests carry less."""
     evidence = [*_script_habits(browser, headers, page), *_contradicting_hints(browser, headers)]
     if b"sec-websocket-key" in headers:  # browsers leave nearly everything out of a handshake
-        return evidence
+        return tuple(evidence)
     # One filter in front explains any number of these, so only the weightiest counts. A proxy that owns up in Via
     # may have removed anything.
     filtered = list(_missing_if_filtered(browser, headers, https))
-    (filtered if b"via" in headers else evidence).extend(_missing_basics(browser, headers, page))
-    if filtered:
-        evidence.append(max(filtered))
-    return evidence
+    (filtered if b"via" in headers else evidence).extend(_missing_basics(browser, headers))
+    return (*evidence, max(filtered)) if filtered else tuple(evidence)
 
 
 def _script_habits(browser: Browser, headers: Headers, page: bool) -> Iterator[Evidence]:
-    accept, language = headers.get(b"accept"), headers.get(b"accept-language")
+    accept, language = headers.get(b"accept", b""), headers.get(b"accept-language")
     if language == b"*":
         yield Evidence(0.5, "Accept-Language is *, as from Node's fetch")
-    if b"sec-fetch-mode" in headers and not _has_fetch_metadata(headers):
-        yield Evidence(0.4, "it sends Sec-Fetch-Mode without the other Sec-Fetch headers")
-    if not page or _has_fetch_metadata(headers) or b"x-requested-with" in headers:
+    if browser.sends(_APNG) and accept.startswith(_NAVIGATION_ACCEPT) and b"image/apng" not in accept:
+        yield Evidence(0.3, "its Accept header is not Chrome's")
+    if _has_fetch_metadata(headers):
         return
+    if b"sec-fetch-mode" in headers:
+        yield Evidence(0.4, "it sends Sec-Fetch-Mode without the other Sec-Fetch headers")
     # A page's own script also asks for */*, but says where it runs.
-    if accept == b"*/*" and b"referer" not in headers and b"origin" not in headers:
+    if page and accept == b"*/*" and _SCRIPT_CONTEXT.isdisjoint(headers):
         yield Evidence(0.35, "it asks for a page with Accept: */*")
-    if accept == _PLAIN_HTML_ACCEPT:
-        if browser.engine is Engine.CHROMIUM and browser.version >= (40, 0):
-            yield Evidence(0.3, "its Accept header is not Chrome's")
-        old_safari = browser.engine is Engine.WEBKIT and browser.version < _FETCH_METADATA_SINCE[Engine.WEBKIT]
-        if language == b"en" and b"upgrade-insecure-requests" not in headers and not old_safari:
-            yield Evidence(0.5, "Accept and Accept-Language are Scrapy's defaults")
+    if (accept, language) == _SCRAPY_DEFAULTS and b"upgrade-insecure-requests" not in headers:
+        old_safari = browser.engine is Engine.WEBKIT and not browser.sends(_FETCH_METADATA)
+        yield Evidence(0.2 if old_safari else 0.5, "Accept and Accept-Language are Scrapy's defaults")
 
 
 def _contradicting_hints(browser: Browser, headers: Headers) -> Iterator[Evidence]:
@@ -137,35 +144,34 @@ def _contradicting_hints(browser: Browser, headers: Headers) -> Iterator[Evidenc
             yield Evidence(0.55, "its client hints name another operating system than its User-Agent")
 
 
-def _missing_basics(browser: Browser, headers: Headers, page: bool) -> Iterator[Evidence]:
+def _missing_basics(browser: Browser, headers: Headers) -> Iterator[Evidence]:
     if b"accept-language" not in headers:
         yield Evidence(0.45, "it sends no Accept-Language")
-    accept = headers.get(b"accept")
-    if accept is None:
+    if b"accept" not in headers:
         yield Evidence(0.45, "it sends no Accept")
     elif (
-        page
-        and accept.startswith(b"text/html,application/xhtml")
-        and b"upgrade-insecure-requests" not in headers
+        b"upgrade-insecure-requests" not in headers
         and not _has_fetch_metadata(headers)
-        and browser.engine in (Engine.CHROMIUM, Engine.GECKO)
-        and browser.version >= (48, 0)
+        and headers[b"accept"].startswith(_NAVIGATION_ACCEPT)
+        and browser.sends(_UPGRADE_REQUESTS)
     ):
         yield Evidence(0.2, "it opens a page without Upgrade-Insecure-Requests")
 
 
 def _missing_if_filtered(browser: Browser, headers: Headers, https: bool) -> Iterator[Evidence]:
     """Headers that corporate proxies and virus scanners remove. Browsers send most of them over HTTPS only."""
-    encodings = headers.get(b"accept-encoding", b"")
-    if b"range" in headers:  # media players ask for their ranges uncompressed
+    if b"range" in headers:  # media players send little, and ask for their ranges uncompressed
         return
+    encodings = headers.get(b"accept-encoding", b"")
     if b"gzip" not in encodings:
         yield Evidence(0.3, "it accepts no compression")
     if not https:
         return
-    if not _has_fetch_metadata(headers) and browser.version >= _FETCH_METADATA_SINCE.get(browser.engine, _NEVER):
+    if not _has_fetch_metadata(headers) and browser.sends(_FETCH_METADATA):
         yield Evidence(
             0.4, f"{browser.engine} {browser.version[0]} sends Sec-Fetch headers over HTTPS, and it does not"
         )
-    if b"br" not in encodings and not browser.embedded and browser.version >= _BROTLI_SINCE.get(browser.engine, _NEVER):
+    if b"sec-ch-ua" not in headers and headers.get(b"sec-fetch-dest") == b"document" and browser.sends(_CLIENT_HINTS):
+        yield Evidence(0.3, f"Chrome {browser.version[0]} sends client hints over HTTPS, and it does not")
+    if b"br" not in encodings and browser.sends(_BROTLI):
         yield Evidence(0.15, "it does not accept Brotli over HTTPS")

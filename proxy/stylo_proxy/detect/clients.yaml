@@ -136,5 +136,6 @@ clients:
   - {name: ELB-HealthChecker, type: monitor}
   - {name: GoogleHC, type: monitor}
   - {name: Prometheus, type: monitor, user_agent: [Prometheus/, Blackbox Exporter, Blackbox-Exporter]}
+  - {name: PowerShell, type: tool, user_agent: [PowerShell, WindowsPowerShell]}
   - {name: NetNewsWire, type: feed}
   - {name: Newsboat, type: feed}

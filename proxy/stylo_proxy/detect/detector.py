@@ -50,4 +50,4 @@ class Detector:
         if not (self._behaviour and client_ip):
             return combine(claim.name, from_headers, ())
         visit = self._behaviour.observe(client_ip, fields, path, resource, time.monotonic())
-        return combine(claim.name, from_headers, list(visit.evidence()))
+        return combine(claim.name, from_headers, tuple(visit.evidence()))

@@ -97,6 +97,9 @@ class Directory:
 
     def _read_user_agent(self, raw: bytes) -> Named | Browser:
         whole = raw.decode(errors="replace").strip()
+        if whole == "Amazon CloudFront":
+            reasons = ("it could be anyone: have CloudFront forward the User-Agent header",)
+            return Named(Verdict(ClientType.HUMAN, "unknown", SUSPECT, reasons), anonymous=True)
         own_words = _COMPARISON.sub("", whole)
         lower = own_words.lower()
         for token, word, client in self._tokens:
@@ -148,7 +151,8 @@ def _unknown(user_agent: str, is_bot: bool) -> Named:
     name = next((word for word in products if _BOT_WORD.search(word)), products[0] if products else "unknown")
     kind = next((kind for kind, hint in _TYPE_HINTS.items() if hint.search(user_agent)), ClientType.TOOL)
     reason = "its User-Agent is neither a browser's nor a known client's" if user_agent else "it sends no User-Agent"
-    return Named(Verdict(kind, name, GUESSED, (reason,), declared=True), anonymous=not is_bot)
+    # Unless it calls itself a bot, a person may send the same User-Agent, so no cache may vary on that alone.
+    return Named(Verdict(kind, name, GUESSED, (reason,), declared=is_bot), anonymous=not is_bot)
 
 
 def _as_word(token: str) -> re.Pattern[str]:

@@ -67,7 +67,7 @@ class ClientTable(Section):
 class Verify(Section):
     """Ways to prove who a bot is. Each makes connections of its own, so each is off until you switch it on."""
 
-    address_lists: bool | tuple[str, ...] = False
+    address_lists: bool | OneOrMany[str] = Field(default=False, union_mode="left_to_right")
     """Fetch vendors' address lists: true for all, or a list of client names."""
     reverse_dns: bool = False
     """Look up the addresses of bots whose operators publish host names."""

@@ -1,7 +1,7 @@
 """What detection concludes about a client, and how evidence adds up to it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -53,7 +53,8 @@ class Evidence(NamedTuple):
     reason: str
 
 
-def combine(name: str, headers: Sequence[Evidence], behaviour: Sequence[Evidence]) -> Verdict:
+@lru_cache(maxsize=1024)
+def combine(name: str, headers: tuple[Evidence, ...], behaviour: tuple[Evidence, ...]) -> Verdict:
     """Weighs the evidence against a client that claims to be a browser.
 
     Weights add up as independent chances, 1 - ∏(1 - w), and each negative one takes its share off the total. Headers
@@ -75,5 +76,5 @@ def combine(name: str, headers: Sequence[Evidence], behaviour: Sequence[Evidence
     return Verdict(ClientType.HUMAN, name, round(min(1 - suspicion, NAMED), 2), reasons)
 
 
-def _any_of(evidence: Sequence[Evidence]) -> float:
-    return 1 - prod([1 - weight for weight, _ in evidence if weight > 0]) if evidence else 0
+def _any_of(evidence: tuple[Evidence, ...]) -> float:
+    return 1 - prod([1 - weight for weight, _ in evidence if weight > 0])

@@ -93,7 +93,7 @@ def _counted_as(per: Per, request: Request, verdict: Verdict) -> str | None:
 
 
 def _outcome(matcher: Matcher, request: Request, verdict: Verdict) -> Decision:
-    rule, reason = matcher.rule, f"matches on {', '.join(matcher.tests) or 'every request'}"
+    rule, reason = matcher.rule, matcher.reason
     if rule.action is Action.BLOCK:
         return Decision(rule.action, matcher.name, reason, status=rule.status, message=rule.message or "Access denied")
     if rule.action is Action.PASS:

@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=config/schemas/policies.json
+#
 # Who gets what. The first rule that matches wins, and a request that matches none passes untouched.
 # Stylo reloads this file when you save it. To try a change first:
 #

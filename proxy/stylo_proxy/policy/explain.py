@@ -20,6 +20,10 @@ _NAVIGATION = {
     "sec-fetch-site": "none",
     "upgrade-insecure-requests": "1",
 }
+_CHROME_ONLY = {
+    "accept": "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8",
+    "sec-ch-ua": '"Chromium";v="150"',
+}
 _BROWSERS = {
     "chrome": "(X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/150.0.0.0 Safari/537.36",
     "firefox": "(X11; Linux x86_64; rv:144.0) Gecko/20100101 Firefox/144.0",
@@ -31,7 +35,7 @@ _SHOWN_VALUES = 3
 def headers_of(name: str, directory: Directory) -> dict[str, str]:
     """Headers that a client of this name could send."""
     if platform := _BROWSERS.get(fold(name)):
-        return _NAVIGATION | {"user-agent": f"Mozilla/5.0 {platform}"}
+        return _NAVIGATION | (_CHROME_ONLY if "Chrome" in platform else {}) | {"user-agent": f"Mozilla/5.0 {platform}"}
     for client in directory.clients:
         if fold(client.name) == fold(name):
             agent = client.tokens[0] if client.tokens else f"Mozilla/5.0 {_BROWSERS['chrome']}"
@@ -82,9 +86,9 @@ def verification(verified: bool | None) -> str:
 
 
 def outcome(decision: Decision) -> str:
-    by = f"by rule {decision.rule}" if decision.rule else decision.reason
+    by = f"by rule {decision.rule}"
     if decision.action is Action.MARKDOWN:
         return f"Markdown {by}: {decision.media_type}, profile {decision.options.profile}, cache {decision.cache_mode}"
     if decision.action is Action.BLOCK:
         return f"blocked {by}: {decision.status} {decision.message}"
-    return f"the origin's own response, {by}" if decision.rule else f"the origin's own response: {by}"
+    return f"the origin's own response{f' {by}' if decision.rule else ''}: {decision.reason}"

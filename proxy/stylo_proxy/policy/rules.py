@@ -28,6 +28,8 @@ class Matcher:
         )
         self.types = frozenset().union(*rule.types)
         self.tests = {key: test for key, test in self._tests() if key in rule.model_fields_set}
+        self.reason = f"matches on {', '.join(self.tests) or 'every request'}"
+        self.tests_the_client = not self.tests.keys() <= {"host", "path", "accept"}
         self.options = Options(
             rule.profile, images=rule.images, links=rule.links, include_paywalled=rule.paywalled is Paywalled.INCLUDE
         )
@@ -50,10 +52,6 @@ class Matcher:
 
     def covers(self, request: Request) -> bool:
         return bool(self.paths.fullmatch(request.path) and self.hosts.fullmatch(request.host))
-
-    @property
-    def tests_the_client(self) -> bool:
-        return not self.tests.keys() <= {"host", "path", "accept"}
 
 
 class Policy:

@@ -49,16 +49,17 @@ class LocalThrottles:
     def apply(self, decision: Decision, now: float) -> Decision:
         for quota in decision.quotas:
             if decision.action is not Action.THROTTLE:
-                decision = _enforce(decision, quota, self.count(quota, now), now)
+                window = self.count(quota, now)
+                decision = _enforce(decision, quota, window.count, window.ends - now)
         return decision
 
 
-def _enforce(decision: Decision, quota: Quota, window: _Window, now: float) -> Decision:
-    if window.count <= quota.rate.requests:
+def _enforce(decision: Decision, quota: Quota, place: int, seconds_left: float) -> Decision:
+    if place <= quota.rate.requests:
         return decision
     if quota.dry_run:
         return decision._replace(dry_run=(Trial(quota.rule, Action.THROTTLE), *decision.dry_run))
-    reason, wait = f"more than {quota.rate}", max(1, math.ceil(window.ends - now))
+    reason, wait = f"more than {quota.rate}", max(1, math.ceil(seconds_left))
     return Decision(
         Action.THROTTLE, quota.rule, reason, decision.dry_run, status=429, message=quota.message, retry_after=wait
     )
@@ -77,30 +78,32 @@ class Throttles:
         """Counts the request. Gives back the decision, or a 429 in its place."""
         for quota in decision.quotas:
             window = self._local.count(quota, time.monotonic())
-            if window.count <= quota.rate.requests:
-                await self._catch_up(window, quota)
-            decision = _enforce(decision, quota, window, time.monotonic())
+            place = window.count  # this request's own: others raise the count while it waits
+            if place <= quota.rate.requests:
+                place = await self._count_shared(window, quota) or place
+            decision = _enforce(decision, quota, place, window.ends - time.monotonic())
             if decision.action is Action.THROTTLE:
                 break
         return decision
 
-    async def _catch_up(self, window: _Window, quota: Quota) -> None:
+    async def _count_shared(self, window: _Window, quota: Quota) -> int | None:
         if not self._shared or self._waiting >= MAX_WAITING or time.monotonic() < self._down_until:
-            return
+            return None
         key = hashlib.blake2b(quota.key.encode(), digest_size=12).hexdigest()
         self._waiting += 1
         try:
             job = asyncio.wrap_future(self._threads.submit(self._shared.add, key, quota.rate.seconds))
-            count, seconds_left = await asyncio.wait_for(job, STORE_TIMEOUT)
+            place, seconds_left = await asyncio.wait_for(job, STORE_TIMEOUT)
         except Exception as error:  # whatever ails the store, the site stays up
             if not self._down_until:
                 log.warning("throttles: the store does not answer (%r); each process counts alone for now", error)
             self._down_until = time.monotonic() + RETRY_STORE_AFTER
-        else:
-            window.count, window.ends = max(window.count, count), time.monotonic() + seconds_left
-            self._down_until = 0
+            return None
         finally:
             self._waiting -= 1
+        window.count, window.ends = max(window.count, place), time.monotonic() + seconds_left
+        self._down_until = 0
+        return place
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -48,6 +48,11 @@ def test_client_hints_that_contradict_the_user_agent(changes, reason):
     assert verdict.type == "disguised" and reason in verdict.reasons[0]
 
 
+def test_chromes_user_agent_over_firefoxs_headers():
+    verdict = classify(sent_by("firefox-144", user_agent=CHROME))
+    assert (verdict.type, len(verdict.reasons)) == ("disguised", 2)
+
+
 PLAIN = "chrome-150-windows-plain-http"
 SAMSUNG = (
     "Mozilla/5.0 (Linux; Android 14; K) AppleWebKit/537.36 (KHTML, like Gecko) SamsungBrowser/27.0 Chrome/125.0.0.0"
@@ -65,6 +70,8 @@ TRAPS = {
         {},
     ),
     "a CDN forwards only User-Agent": ({"user-agent": CHROME, "via": "2.0 abc.cloudfront.net (CloudFront)"}, {}),
+    "a CDN replaces User-Agent": ({"user-agent": "Amazon CloudFront"}, {}),
+    "a Chromium without client hints": (sent_by("chrome-150-macos", sec_ch_ua=None, sec_ch_ua_platform=None), {}),
     "a page's script behind a corporate proxy": (
         sent_by(PLAIN, accept="*/*", upgrade_insecure_requests=None, referer="https://example.com/"),
         {},

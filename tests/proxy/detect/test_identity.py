@@ -95,7 +95,8 @@ def test_a_guess_stays_under_the_threshold(user_agent, kind, name):
     ],
 )
 def test_people_whose_user_agent_looks_like_a_bots(user_agent):
-    assert classify(sent_by("safari-26-ios", user_agent=user_agent)).type == "human"
+    engine = "android-old-webview-no-client-hints" if "Chrome/" in user_agent else "safari-26-ios"
+    assert classify(sent_by(engine, user_agent=user_agent)).type == "human"
 
 
 def test_nearly_all_of_the_packages_examples_are_not_human_even_with_a_browsers_headers():

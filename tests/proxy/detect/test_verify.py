@@ -150,6 +150,11 @@ def test_workers_share_one_download_and_a_damaged_copy_is_fetched_again(vendor, 
     assert settled(harbour(vendor, tmp_path)).verified is True
 
 
+@pytest.mark.parametrize(("given", "read"), [("true", True), ("off", False), ("GPTBot", ("GPTBot",))])
+def test_address_lists_is_a_switch_or_names(given, read):
+    assert DetectionSettings(verify={"address_lists": given}).verify.address_lists == read
+
+
 def test_a_misspelt_name_in_the_settings(vendor):
     with pytest.raises(ConfigError, match="did you mean 'HarbourBot'"):
         harbour(vendor, address_lists=["HarborBot"])

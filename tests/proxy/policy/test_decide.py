@@ -116,6 +116,7 @@ VARY = "vary_by_bot_type: true"
         (f"confidence: 0.85, {VARY}", {"verdict": PROVEN}, "user-agent", True),
         (f"confidence: 0.95, {VARY}", {"verdict": PROVEN}, "other", False),
         (f"verified: true, {VARY}", {"verdict": PROVEN}, "other", False),
+        (f"types: tool, {VARY}", {"case": "no-user-agent"}, "other", False),
         (f"types: disguised, {VARY}", {"verdict": CAUGHT}, "other", False),
         (f"types: AiBot, {VARY}", {"case": "chatgpt-agent-placeholder-signature"}, "other", False),
     ],
