@@ -24,7 +24,7 @@ def test_the_published_schema_is_current(name):
 
 @pytest.mark.parametrize(
     ("name", "path"),
-    [("policies", "policies.yaml"), ("template", "templates/example.com.yaml")],
+    [("policies", "policies.yaml"), ("template", "templates/example.com.yaml"), ("settings", "config/stylo.yaml")],
 )
 def test_the_shipped_files_fit(name, path):
     assert faults(name, (ROOT / path).read_text()) == []

@@ -1,12 +1,13 @@
 """Looks a User-Agent up in the crawler-user-agents package, without trying each of its 1,500 patterns."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import NamedTuple
-
-from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 from stylo_proxy.detect.verdict import ClientType
 
@@ -41,7 +42,9 @@ def find_crawlers(user_agent: str) -> Iterator[tuple[Crawler, re.Match[str]]]:
 def _index() -> dict[str, list[tuple[re.Pattern[str], Crawler]]]:
     """Each pattern under a few characters that any match must hold, or under "" when there are none."""
     index = defaultdict(list)
-    for entry in CRAWLER_USER_AGENTS_DATA:
+    # Importing the package would decode its data in the locale's encoding, which fails where that is not UTF-8.
+    data = distribution("crawler-user-agents").locate_file("crawleruseragents/crawler-user-agents.json")
+    for entry in json.loads(Path(str(data)).read_bytes()):
         pattern, tags = entry["pattern"], entry.get("tags", [])
         pieces = _NOT_LITERAL.split(pattern)
         literal = (

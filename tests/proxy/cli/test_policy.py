@@ -1,4 +1,5 @@
 import gzip
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -96,6 +97,12 @@ def test_explain_gives_the_verdict_and_each_rules_reason():
 )
 def test_explain(arguments, said):
     assert said in run("explain", *arguments)
+
+
+def test_explain_works_in_an_ascii_locale():
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    output = subprocess.check_output([*STYLO, "policy", "explain", "-c", "AhrefsBot"], env=os.environ | locale)
+    assert output.startswith(b"Client: AhrefsBot, tool")
 
 
 def test_explain_refuses_what_it_cannot_read():
