@@ -35,6 +35,7 @@ _SHOWS = {
     "visibility": re.compile(r"visibility\s*:\s*(?!hidden|\s)|animation"),
     "opacity": re.compile(r"opacity\s*:\s*(?:1|0?\.\d)|animation"),
 }
+_REST_OF_RULE = re.compile(r"(?![\w-])[^\s,{}>+~]{0,200}+\s*+(?:,[^{}]{0,2000}+)?\{([^{}]{0,2000})")
 _COMPOUND = re.compile(r"([a-z][a-z0-9]*)?((?:[.#][\w-]+)*)")
 _NAME = re.compile(r"[.#][\w-]+")
 # A script changes these as soon as it runs.
@@ -106,8 +107,9 @@ class _Compound(NamedTuple):
     names: frozenset[str]  # each with its `.` or `#`
 
     def matches(self, element: Element) -> bool:
-        names = {f".{name}" for name in element.get("class", "").split()} | {f"#{element.get('id')}"}
-        return self.tag in ("", element.tag) and self.names <= names
+        classes = element.get("class", "").split()
+        named = (name[1:] in classes if name[0] == "." else name[1:] == element.get("id") for name in self.names)
+        return self.tag in ("", element.tag) and all(named)
 
 
 class Hiding(NamedTuple):
@@ -163,9 +165,6 @@ class Sheet:
         return "".join(text for media, text in self._texts if media != "print")
 
 
-_REST_OF_RULE = re.compile(r"(?![\w-])[^\s,{}>+~]{0,200}+\s*+(?:,[^{}]{0,2000}+)?\{([^{}]{0,2000})")
-
-
 def _applies(style: Element) -> bool:
     return next(style.iterancestors("noscript", "template", "svg", "slot"), None) is None
 
@@ -185,20 +184,25 @@ def _hiding_rules(css: str) -> Iterator[tuple[str, str]]:
                 yield " ".join(selector.replace(">", " > ").split()), css[opening + 1 : end].rstrip("}")
 
 
+@lru_cache(maxsize=1024)
+def _steps(selector: str) -> tuple[tuple[_Compound, bool], ...]:
+    """A simple selector from right to left, with whether each part must be a child of the next. Otherwise nothing."""
+    words = selector.split()
+    steps = []
+    for before, word in zip(["", *words], words, strict=False):
+        if parts := _COMPOUND.fullmatch(word):
+            steps.append((_Compound(parts[1] or "", frozenset(_NAME.findall(parts[2]))), before == ">"))
+        elif word != ">":
+            return ()
+    return () if _PASSING_STATE.search(selector) else tuple(reversed(steps))
+
+
 def _matches(selector: str, element: Element) -> bool:
-    steps = selector.split()
-    if _PASSING_STATE.search(selector):
-        return False
+    steps = _steps(selector) if len(selector) < 200 else ()
     candidates: Iterator[Element] = iter([element])
-    for index in reversed(range(len(steps))):
-        if steps[index] == ">":
-            continue
-        parts = _COMPOUND.fullmatch(steps[index])
-        if not parts:
-            return False
-        compound = _Compound(parts[1] or "", frozenset(_NAME.findall(parts[2])))
+    for compound, is_child in steps:
         found = next(filter(compound.matches, candidates), None)
         if found is None:
             return False
-        candidates = islice(found.iterancestors(), 1 if steps[index - 1] == ">" else None)
-    return True
+        candidates = islice(found.iterancestors(), 1 if is_child else None)
+    return bool(steps)

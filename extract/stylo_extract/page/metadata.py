@@ -6,10 +6,8 @@ from typing import Any
 from stylo_extract.page.byline import Byline, as_date, as_name
 from stylo_extract.page.parse import Page
 from stylo_extract.page.schema import clean, first
-from stylo_extract.page.titles import declared_title, site_name
+from stylo_extract.page.titles import site_name
 from stylo_extract.page.urls import absolute
-
-__all__ = ["Metadata", "declared_title", "read_metadata"]
 
 _AUTHORS = ("author", "article:author", "dc.creator", "dcterms.creator", "parsely-author", "sailthru.author", "byl")
 _DATES = (

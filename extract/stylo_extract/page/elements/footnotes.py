@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 from stylo_extract.page.blocks import Block, Note, Span, plain_text
-from stylo_extract.page.notes.find import MARK, TITLE, Source, find_notes, mark_of
+from stylo_extract.page.notes.find import LABEL, MARK, TITLE, Source, find_notes, mark_of
 from stylo_extract.page.outline import key
 from stylo_extract.page.reader import Reader, Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, text_of
@@ -15,6 +15,8 @@ _SIDENOTE_MARK = r"^(?:margin-toggle|sidenote-number|footref|ltx_note_mark|ltx_n
 _BACK_LINK = r"back-?(?:link|ref)|reversefootnote|footnote-(?:back|return)"
 _MARKS = re.compile(r"[\d\[\](), –-]{1,40}")
 _WAY_BACK = re.compile(r"\W?[↩↑^⤴←↵⏎⬆][\W\d]*|\W*(?:back|return|jump)\b.{0,30}", re.I)
+_OPENING = re.compile(rf"[\[(]?({LABEL})(?:[\])][.:]?|[.:](?!\d)|\s*$)\s*")
+_CLOSING = re.compile(r"^[\])]?[.:]?(?:\s+|$)")
 _POINTERS = ("data-definition", "data-footnote-id", "aria-describedby")
 # A note that cites a note is read inside it, so a chain of them must end before the stack does.
 _DEEPEST_CHAIN = 3
@@ -105,19 +107,21 @@ def _links_back(span: Span) -> bool:
 
 def _without_label(spans: list[Span], label: str) -> list[Span]:
     """A note's spans, less the number that opens it. "1 in 5 agree" keeps its first word."""
-    own = rf"[\[(]?{re.escape(label)}(?:[\])][.:]?|[.:](?!\d)|\s*$)" if label else MARK.pattern + r"\s*$"
-    opening = re.compile(rf"[\s^↑]*(?:{own})?[\s^↑]*")
+    numbered = False
     for index, span in enumerate(spans):
         if span.kind not in ("text", "break"):
             return spans[index:]
-        rest = opening.sub("", span.text, count=1)
-        if rest != span.text.lstrip():
-            opening = re.compile(r"[\s^↑]*(?:[\])]?[.:]?(?=\s|$))?\s*")
-        if rest.strip("[]() "):
-            return [
-                span._replace(text=opening.sub("", rest, count=1) if rest[0] in ".]):" else rest),
-                *spans[index + 1 :],
-            ]
+        rest = span.text.lstrip(" \t\n\xa0^↑")
+        if (
+            not numbered
+            and (found := _OPENING.match(rest))
+            and (found[1] == label or not (label or rest[found.end() :]))
+        ):
+            numbered, rest = True, rest[found.end() :]
+        elif numbered:
+            rest = _CLOSING.sub("", rest)
+        if rest.strip("[]() \n"):
+            return [span._replace(text=rest), *spans[index + 1 :]]
     return []
 
 

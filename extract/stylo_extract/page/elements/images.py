@@ -11,8 +11,8 @@ _LAZY_SOURCES = ("data-src", "data-original", "data-lazy-src", "data-lazy", "dat
 _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
 _CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?!\S)|\s+(\d{1,6}(?:\.\d+)?)[wx])?")
 _PLACEHOLDER = re.compile(
-    r"^(?:data:|about:|#|$)|(?:^|[/_-])(?:blank|spacer|pixel|transparent|placeholder|lazy(?:load)?|loading|1x1|clear)"
-    r"(?:[-_]\w{1,12})?\.(?:gif|png|svg)(?:\?|$)|/(?:lazy-?)?placeholder\.jpe?g",
+    r"(?:^|[/_-])(?:blank|spacer|pixel|transparent|placeholder|lazy(?:load)?|loading|1x1|clear)"
+    r"(?:[-_]\w{1,12})?\.(?:gif|png|svg)$|/(?:lazy-?)?placeholder\.jpe?g$",
     re.I,
 )
 _PICTURE_ADDRESS = re.compile(r"(?:https?:)?/\S+\.(?:jpe?g|png|gif|webp|avif|svg)(?:\?\S*)?", re.I)
@@ -80,7 +80,9 @@ def _source(image: Element) -> str:
 
 
 def _is_address(value: str) -> bool:
-    return value not in ("true", "false", "1") and not _PLACEHOLDER.search(value[:300])
+    if value in ("", "true", "false", "1") or value.startswith(("data:", "about:", "#")):
+        return False
+    return not _PLACEHOLDER.search(value.partition("?")[0][-32:])
 
 
 def _real_one_follows(image: Element) -> bool:

@@ -11,7 +11,8 @@ from lxml import etree
 from stylo_extract.page.parse import Page
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
-MARK = re.compile(r"[\[(]?\s*((?:note |nb |n )?\d{1,4}|[a-z]|[ivx]{1,5}|[*†‡§¶]{1,3})\s*[\])]?[.:]?")
+LABEL = r"(?:note |nb |n )?\d{1,4}|[ivx]{1,5}|[a-z]|[*†‡§¶]{1,3}"
+MARK = re.compile(rf"[\[(]?\s*({LABEL})\s*[\])]?[.:]?")
 TITLE = re.compile(
     r"(?:(?:foot|end|side) ?notes?|notes?|references|citations|sources|bibliography|notes and references"
     r"|fu(?:ß|ss)noten|anmerkungen|einzelnachweise|notas|références|referencias|примечания|脚注|注释|註釋|注|각주):?",

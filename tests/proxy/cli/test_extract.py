@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.extract.lint import render
+
+PROSE = "The beds are watered at dusk, when the wind has dropped and the soil has had time to cool. " * 3
+PAGE = f"""<title>Beds</title><link rel=icon href=/f.ico><main><h1>Beds</h1>
+<p id=first onclick="x()">{PROSE}<a href="/rota">Café rota</a> <img src="/bed.jpg" alt="A bed"></p>
+<p hidden>Unseen \x9b words</p><p>{PROSE}</p></main>"""
+GATE = {"@type": "Article", "isAccessibleForFree": False, "articleBody": "Paid", "hasPart": {"cssSelector": "#first"}}
+
+
+def stylo(*arguments, page=PAGE):
+    command = [sys.executable, "-m", "stylo_proxy", "extract", *arguments]
+    return subprocess.run(command, input=page, capture_output=True, encoding="utf-8", timeout=120)
+
+
+def test_file_as_json(tmp_path):
+    (tmp_path / "page.html").write_text(PAGE, "utf-8-sig")
+    report = json.loads(stylo(str(tmp_path / "page.html"), "--url", "https://a.test/", "--json").stdout)
+    assert render(report["markdown"]).xpath("//a/@href") == ["https://a.test/rota"]
+    assert report["html"].startswith("<h1>Beds</h1>\n<p>The beds")
+    assert report["metadata"]["favicon"] == "https://a.test/f.ico"
+    assert report["word_count"] == len(report["text"].split()) == 2 * len(PROSE.split()) + 3
+
+
+def test_url(origin):
+    url = origin.url + origin.serving(PAGE.encode())
+    assert render(stylo(url).stdout).xpath("//a[.='Café rota']/@href") == [f"{origin.url}/rota"]
+
+
+def test_shaping_flags():
+    page = render(stylo("-", "--selector", "#first", "--no-links", "--no-images").stdout)
+    assert page.xpath("//a | //img") == []
+    assert [p.text_content() for p in page.xpath("//h1/following::p")] == [f"{PROSE}Café rota"]
+
+
+def test_explain_names_the_step_that_skip_turns_off():
+    explained = stylo("-", "--explain")
+    assert "hidden: p: the hidden attribute: Unseen   words" in explained.stderr.splitlines()
+    assert "Unseen" not in explained.stdout
+    assert "Unseen" in stylo("-", "--skip", "Hidden", "--selector", "main").stdout
+
+
+def test_paywalled_text_is_in_no_field():
+    page = f'<script type="application/ld+json">{json.dumps(GATE)}</script>{PAGE}'
+    withheld = stylo("-", "--json", page=page).stdout
+    assert json.loads(withheld)["paywalled"]
+    assert "Paid" not in withheld
+    assert "rota" not in withheld
+    assert "rota" in stylo("-", "--skip", "paywall", page=page).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["a.test/page"], "a URL starts with https://"),
+        (["-", "--skip", "hiden"], "unknown step 'hiden'; use one of hidden, "),
+        (["-", "--profile", "all"], "unknown profile 'all'"),
+        (["-", "--selector", "p["], "is not valid CSS"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, message):
+    done = stylo(*arguments)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert message in done.stderr
