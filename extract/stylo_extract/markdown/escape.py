@@ -14,7 +14,7 @@ _ALWAYS = r"""
   | &(?=\#?\w+;)
 """
 _MAY_BE_MARKUP = re.compile(r"[`\\*_<&\[\]]")
-_IN_TEXT = re.compile(_ALWAYS + r"| \[(?=[\^!]|\Z) | \](?=[(\[:]|\Z)", re.X)
+_IN_TEXT = re.compile(_ALWAYS + r"| \[(?=[\^!]|\Z) | (?<=!)\[ | \](?=[(\[:]|\Z)", re.X)
 _IN_LABEL = re.compile(_ALWAYS + r"| [\[\]]", re.X)
 _BLOCK_MARKER = re.compile(
     r"""^(?: (?=\#{1,6}(?:\ |\\?$) | > | [-+*](?:\ |\\?$) | =+\ *\\?$ | [-:|\ ]*-[-:|\ ]*\\?$ | \[[\ xX]\](?!\())

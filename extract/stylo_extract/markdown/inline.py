@@ -94,7 +94,9 @@ def _after(parts: list[Run | Span], pieces: list[str], index: int) -> str:
 def _emphasise(style: int, inner: str, before: str, after: str, nested: bool) -> str:
     """Delimiters where CommonMark's flanking rules let them work, and a tag where they would show as text."""
     delimiter = _DELIMITERS.get(style)
-    opens = _is_gap(before) or (_is_punctuation(before) and not nested) or not (nested or _may_be_punctuation(inner[0]))
+    starts_with_word = not _may_be_punctuation(inner[0])
+    # Inside other emphasis, a delimiter that could also close would close that instead.
+    opens = _is_gap(before) or _is_punctuation(before) + starts_with_word > nested
     closes = _is_gap(after) or _is_punctuation(after) or not _may_be_punctuation(inner[-1])
     if delimiter and opens and closes and before not in ("*", "~"):
         return f"{delimiter}{inner}{delimiter}"

@@ -22,7 +22,7 @@ def write_table(table: Table, writer: "Writer") -> str:
     grid, width = table.grid, len(table.grid[0])
     head, body = grid[: table.header_rows], grid[table.header_rows :]
     lines = [
-        [" ".join(texts[cell] for cell in dict.fromkeys(row[n] for row in head) if cell).strip() for n in range(width)],
+        [_heading(head, column, texts) for column in range(width)],
         [_alignment(row[n] for row in head[-1:] + body[:1]) for n in range(width)],
     ]
     written = {cell for row in head for cell in row}
@@ -39,6 +39,13 @@ def write_table(table: Table, writer: "Writer") -> str:
 
 def _needs_html(block: Block) -> bool:
     return block.kind == "table" or (block.kind == "code" and "\n" in block.text)
+
+
+def _heading(head: list[list[Cell | None]], column: int, texts: dict[Cell, str]) -> str:
+    """GFM has one header row, so the headings above a column are joined."""
+    if column and all(row[column] is row[column - 1] for row in head):
+        return ""
+    return " ".join(texts[cell] for cell in dict.fromkeys(row[column] for row in head) if cell).strip()
 
 
 def _alignment(cells: Iterable[Cell | None]) -> str:

@@ -80,7 +80,7 @@ class Byline:
     def published(self) -> str:
         for part in self._near:
             is_marked = part.tag == "time" or part.get("itemprop") == "datePublished"
-            if not is_marked and (part.find(".//time") is not None or not 5 < len(part.text or "") < 200):
+            if not is_marked and (part.find(".//time") is not None or not 0 < len((part.text or "").strip()) < 60):
                 continue
             text = _short_text(part)
             revised = _REVISED.search(f"{part.get('itemprop')} {classes_of(part)} {text[:20]}")

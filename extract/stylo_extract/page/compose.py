@@ -5,7 +5,7 @@ from itertools import islice
 
 from lxml import etree
 
-from stylo_extract.page.tree import Element, empty
+from stylo_extract.page.tree import Element, empty, printable
 
 # Stands for the comment that ends a chunk's fallback, since the parser drops comments.
 BOUNDARY_END = "react-boundary-end"
@@ -54,7 +54,7 @@ def _attach_shadow(template: Element) -> None:
     for name in filled & slots.keys():
         empty(slots[name])
     if "" in filled & slots.keys():
-        slots[""].text = loose_text
+        slots[""].text = re.sub(r"\s", " ", printable(loose_text))
     for child in light:
         if (slot := slots.get(child.get("slot", ""))) is not None:
             slot.append(child)

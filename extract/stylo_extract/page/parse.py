@@ -62,7 +62,7 @@ class Page:
         return Schema(self.root)
 
     def by_id(self, name: str | None) -> Element | None:
-        return next(iter(_BY_ID(self.root, name=name)), None) if name else None
+        return next(iter(_BY_ID(self.root, name=name)), None) if name and name.isprintable() else None
 
 
 def parse(html: bytes | str, url: str | None = None, charset: str | None = None) -> Page:

@@ -48,7 +48,9 @@ def _is_whole(button: Element, *tags: str) -> bool:
 def _names_content(button: Element) -> bool:
     unfolds = button.get("aria-expanded") and button.get("aria-haspopup", "false") == "false"
     is_choice = button.get("role") in ("tab", "radio", "option") or button.get("aria-checked")
-    return bool(unfolds or is_choice or _UNFOLDS.search(classes_of(button))) or has(button, "img", "p", *HEADINGS)
+    return bool(unfolds or is_choice or _UNFOLDS.search(f"{classes_of(button)} {button.get('id')}")) or has(
+        button, "img", "p", *HEADINGS
+    )
 
 
 def _select(reader: Reader, element: Element) -> None:

@@ -36,7 +36,7 @@ class _Place(NamedTuple):
 def _table(reader: Reader, element: Element) -> bool:
     if element.tag != "table" and element.get("role") not in ("table", "grid"):
         return False
-    strays: list[Element] = []
+    strays: list[Element | str] = []
     removed = len(reader.removals)
     rows = sorted(_rows(reader, element, strays), key=lambda row: _ORDER.get(str(row.group.tag), 1))
     places = None if _is_layout(element, rows) else _places(rows)
@@ -46,8 +46,8 @@ def _table(reader: Reader, element: Element) -> bool:
     reader.flush()
     for stray in strays:
         # A browser draws the caption, and whatever a table cannot hold, above it.
-        if stray.tag == "text":
-            reader.text(stray.text or "", element)
+        if isinstance(stray, str):
+            reader.text(f"{stray} ", element)
         else:
             reader.visit(stray)
     reader.flush()
@@ -67,7 +67,7 @@ def _part(element: Element) -> str:
     return str(element.tag) if element.tag in ("tr", "td", "th") else _ROLES.get(element.get("role", ""), "")
 
 
-def _rows(reader: Reader, group: Element, strays: list[Element]) -> Iterator[_Row]:
+def _rows(reader: Reader, group: Element, strays: list[Element | str]) -> Iterator[_Row]:
     loose: list[Element] = []  # cells that no row holds
     for child in _shown_children(reader, group, strays):
         part = _part(child)
@@ -87,7 +87,7 @@ def _rows(reader: Reader, group: Element, strays: list[Element]) -> Iterator[_Ro
         yield _Row(loose, group)
 
 
-def _cells(reader: Reader, row: Element, strays: list[Element]) -> Iterator[Element]:
+def _cells(reader: Reader, row: Element, strays: list[Element | str]) -> Iterator[Element]:
     for child in _shown_children(reader, row, strays):
         if _part(child) in ("td", "th"):
             yield child
@@ -97,11 +97,8 @@ def _cells(reader: Reader, row: Element, strays: list[Element]) -> Iterator[Elem
             strays.append(child)
 
 
-def _shown_children(reader: Reader, parent: Element, strays: list[Element]) -> Iterator[Element]:
-    for text in (parent.text, *(child.tail for child in parent)):
-        if text and not text.isspace():
-            strays.append(stray := parent.makeelement("text"))
-            stray.text = f"{text} "
+def _shown_children(reader: Reader, parent: Element, strays: list[Element | str]) -> Iterator[Element]:
+    strays += [text for text in (parent.text, *(child.tail for child in parent)) if text and not text.isspace()]
     for child in parent:
         # A heading that only screen readers get, or an invisible cell, still takes its place in the grid.
         keeps_place = _part(child) in ("td", "th") and not _leaves_the_grid(child)
