@@ -27,9 +27,10 @@ _ENTITY = re.compile(r"&(?=#?\w+;)")
 _PLAIN_PARENTHESES = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 
 
-def paired_marks(line: str, has_math: bool, has_strike: bool) -> str:
+def paired_marks(line: str, has_math: bool, has_style: bool) -> str:
     """Which of `~` and `$` need escaping in this paragraph. Alone, neither is markup."""
-    tilde = "~" if has_strike or line.count("~") > 1 else ""
+    # cmark-gfm looks past a tilde when it judges the delimiter beside it.
+    tilde = "~" if has_style or line.count("~") > 1 else ""
     return tilde + ("$" if has_math or _LOOKS_LIKE_MATH.search(line) else "")
 
 

@@ -18,11 +18,11 @@ def write_spans(spans: list[Span], label: Callable[[str], str], line_break: str 
     """`label` gives the number of the footnote with a key."""
     if len(spans) == 1 and spans[0].kind == "text" and not (spans[0].style or spans[0].link):
         plain = tidy(printable(spans[0].text))
-        return escape.text(plain, escape.paired_marks(plain, has_math=False, has_strike=False))
+        return escape.text(plain, escape.paired_marks(plain, has_math=False, has_style=False))
     marks = escape.paired_marks(
         "".join([span.text for span in spans]),
         has_math=any(span.kind == "math" for span in spans),
-        has_strike=any(span.style & STRUCK for span in spans),
+        has_style=any(span.style for span in spans),
     )
     return _Line(label, line_break, marks).write(nest(spans, without), in_link=False, in_emphasis=False)
 

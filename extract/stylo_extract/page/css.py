@@ -72,10 +72,12 @@ def pixels(value: str | None) -> float | None:
 def _hiding(declarations: str) -> str | None:
     """The property by which these declarations put an element's text out of sight."""
     style = _declarations(declarations)
-    if style.get("display") == "none":
+    if style.get("display") == "none" or style.get("content-visibility") == "hidden":
         return "display"
     if style.get("visibility") in ("hidden", "collapse"):
         return "visibility"
+    if style.get("transform") == "scale(0)" and len(style) == 1:
+        return "transform"
     moves = any(name.endswith(("transform", "transition", "will-change")) or "animation" in name for name in style)
     if _at_most(style, 0.01, "opacity") and not moves:
         return "opacity"

@@ -176,7 +176,7 @@ def _fraction(node: Element, operands: list[Element]) -> str:
 def _fenced(node: Element, operands: list[Element]) -> str:
     opening, closing = _escape(node.get("open", "(")), _escape(node.get("close", ")"))
     inner = _escape(node.get("separators", ",").strip()[:1]).join(map(_convert, operands))
-    return _row([node, *operands[:1]] * 2, [opening, inner, closing])
+    return _row([node, operands[0] if len(operands) == 1 else node, node], [opening, inner, closing])
 
 
 def _table(node: Element, rows: list[Element]) -> str:

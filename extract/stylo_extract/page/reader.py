@@ -249,6 +249,10 @@ class Reader:
             self.removals.append(removal(element, step, reason, text))
 
 
+def skip(reader: Reader, element: Element) -> None:
+    """The handler for an element that has nothing to say."""
+
+
 def removal(element: Element, step: str, reason: str, text: str) -> Removal:
     name = (
         f"#{element.get('id')}" if element.get("id") else "".join(f".{c}" for c in element.get("class", "").split()[:2])

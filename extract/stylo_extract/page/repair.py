@@ -7,11 +7,12 @@ rest of the page lands in the menu; it ends a heading at a `<p>`; and it stops r
 import re
 from collections import defaultdict
 
-from stylo_extract.page.tree import names
+from stylo_extract.page.tree import HEADINGS, names
 
-MAX_DEPTH = 160
+# Reading takes up to six stack frames a level.
+MAX_DEPTH = 120
 # Wrappers give way first, which leaves room for the paragraphs, links and tables inside them.
-_WRAPPER_DEPTH = 100
+_WRAPPER_DEPTH = 90
 
 _TOKEN = re.compile(
     r"""<(?:!--.*?(?:--!?>|\Z)
@@ -22,7 +23,7 @@ _TOKEN = re.compile(
 _MAY_HIDE = re.compile("hidden|none", re.I)
 
 
-_HEADINGS = names("h1 h2 h3 h4 h5 h6")
+_HEADINGS = frozenset(HEADINGS)
 _VOID = names("area base basefont br col frame hr img input link meta param")
 _VOID_UNKNOWN_TO_LIBXML2 = names("embed keygen source track wbr")
 _FRAME = names("html head body")

@@ -4,8 +4,8 @@ import re
 from itertools import islice
 
 from stylo_extract.page.blocks import BOLD, Nest
-from stylo_extract.page.reader import Reader, Rule
-from stylo_extract.page.tree import HEADINGS, Element, classes_of, has, text_of
+from stylo_extract.page.reader import Reader, Rule, skip
+from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
 _ALERTS = {
     **dict.fromkeys(("note", "info", "information", "seealso", "abstract", "example", "question", "todo"), "NOTE"),
@@ -42,7 +42,7 @@ def _callout(reader: Reader, element: Element) -> bool:
     label = "" if title is None else text_of(title).lower().strip(" :!")
     alert = _ALERTS[types[0]] if types else _ALERTS.get(label, "NOTE")
     if title is not None:
-        reader.planned[title] = _skip if label in (alert.lower(), "info") else _bold
+        reader.planned[title] = skip if label in (alert.lower(), "info") else _bold
     for table in element.iterchildren("table"):
         if "admonitionblock" in classes:  # AsciiDoc sets the icon and the text side by side.
             reader.planned[table] = Reader.block
@@ -64,14 +64,11 @@ def _title(callout: Element) -> Element | None:
     return None
 
 
-def _skip(reader: Reader, title: Element) -> None:
-    pass
-
-
 def _bold(reader: Reader, title: Element) -> None:
     outer = reader.style
     reader.style |= BOLD
-    (reader.children if (title.tail or "").strip() else reader.block)(title)
+    runs_on = title.tag not in BLOCK_TAGS and (title.tail or "").strip()
+    (reader.children if runs_on else reader.block)(title)
     reader.style = outer
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import islice
 
 from stylo_extract.page.blocks import Block, Note, Span, plain_text
-from stylo_extract.page.notes.find import LABEL, MARK, TITLE, Source, find_notes, mark_of
+from stylo_extract.page.notes import LABEL, MARK, TITLE, Source, find_notes, mark_of
 from stylo_extract.page.outline import key
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader, Rule, skip
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, text_of
 
 _SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-|ltx_role_)?footnote)$|footnote[-_]*(?:content|note|text|tooltip)$"
@@ -35,11 +35,11 @@ class _Notes:
 
 
 def _mark(reader: Reader, element: Element) -> bool:
-    if element.tag == "a" and ("#" not in element.get("href", "") or not mark_of(element)):
+    if element.tag == "a" and "#" not in element.get("href", ""):
+        return False
+    if not (mark_of(element) or (element.tag != "a" and _MARKS.fullmatch(text_of(element)))):
         return False
     notes = reader.state(_Notes)
-    if not _MARKS.fullmatch(text_of(element)) and not mark_of(element):
-        return False
     if notes.depth and not reader.spans:
         return False  # This is the note's own number.
     # Links in one superscript are cited without the brackets and commas around them.
@@ -129,7 +129,7 @@ def _leave_out(reader: Reader, source: Source) -> None:
     if _is_run_of_text(source):
         reader.taken.update(source.parts)
     else:
-        reader.planned.update(dict.fromkeys(source.parts, _skip))
+        reader.planned.update(dict.fromkeys(source.parts, skip))
     # Go back over rules and out of wrappers to the title above the notes.
     place = source.parts[0]
     for _ in range(8):
@@ -151,11 +151,7 @@ def _is_title(element: Element) -> bool:
 
 def _all_left_out(reader: Reader, first: Element) -> bool:
     """A title stays above a list in which some entries were never cited."""
-    return first.tag != "li" or all(reader.planned.get(item) is _skip for item in first.itersiblings("li"))
-
-
-def _skip(reader: Reader, element: Element) -> None:
-    pass
+    return first.tag != "li" or all(reader.planned.get(item) is skip for item in first.itersiblings("li"))
 
 
 def _sidenote(reader: Reader, element: Element) -> bool:

@@ -60,10 +60,10 @@ def _screen(reader: Reader, element: Element) -> bool:
         return _drop(reader, element, "the hidden attribute")
     if element.tag == "dialog" and element.get("open") is None:
         return _drop(reader, element, "a closed dialog")
-    # A transparent element with a class is nearly always waiting to fade in.
+    # A transparent or shrunken element with a class is nearly always waiting for its animation.
     if (
         (how := inline_hiding(element))
-        and not (how == "opacity" and element.get("class"))
+        and not (how in ("opacity", "transform") and element.get("class"))
         and _takes_effect(how, element)
     ):
         return _drop(reader, element, f"{how} in its inline style")
@@ -91,6 +91,7 @@ def _is_twin(reader: Reader, element: Element) -> bool:
 
 
 def _drop(reader: Reader, element: Element, reason: str, for_good: bool = False) -> bool:
+    """Leave a hidden element out unless a reader can reach it. Nothing reveals one that is hidden `for_good`."""
     # A lazy loader hides a picture until it has arrived.
     if element.tag == "math" or (element.tag == "img" and element.get("data-src")):
         return False

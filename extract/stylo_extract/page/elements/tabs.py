@@ -14,6 +14,7 @@ _MOST_TABS = 40
 
 
 def _strip(reader: Reader, element: Element) -> bool:
+    """Pair each tab with its panel, so that the label is written there and not in the strip."""
     if element.get("role", "tablist") not in ("tablist", "navigation") or has(element, "pre", "p", "table"):
         return False
     parts = list(islice(element.iterdescendants(), 10 * _MOST_TABS))

@@ -6,7 +6,7 @@ from itertools import islice
 
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Nest
 from stylo_extract.page.css import inline_style
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader, Rule, skip
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
 _STYLES = {
@@ -32,13 +32,11 @@ _PERMALINK_LABEL = re.compile(
 _LONGEST_HEADING = 250
 
 
-def _unprinted(reader: Reader, element: Element) -> None:
-    pass
-
-
 def _styled(reader: Reader, element: Element) -> None:
     outer = reader.style
     reader.style |= _STYLES[str(element.tag)]
+    if element.tag == "sup" and outer & SUPERSCRIPT and reader.spans and reader.spans[-1].style & SUPERSCRIPT:
+        reader.text("^", element)  # There is one level of superscript, and a power of a power must not fuse.
     if element.tag in BLOCK_TAGS:
         reader.block(element)
     else:
@@ -142,9 +140,7 @@ def _rule(reader: Reader, element: Element) -> None:
 
 
 RULES = [
-    Rule(
-        _unprinted, tags="script style template head title meta link svg canvas noscript iframe noembed noframes rp map"
-    ),
+    Rule(skip, tags="script style template head title meta link svg canvas noscript iframe noembed noframes rp map"),
     Rule(_styled_by_css, attributes="style", classes=_KEEPS_LINES.pattern + "|^line-through$"),
     Rule(_styled, tags=" ".join(_STYLES)),
     Rule(_link, tags="a"),

@@ -21,7 +21,7 @@ TITLE = re.compile(
 NOTE_WORD = re.compile(r"foot|note|(?<![a-z])(?:fn|ftn|edn|ftnt|ref|bib)|cite|citation", re.I)
 _OTHER_TARGET = re.compile(r"equation|formula|figure|(?<![a-z])(?:eqn?|fig|math|mjx)(?![a-z])", re.I)
 _BASE_OF_POWER = re.compile(
-    r"(?:(?<![\w.,])\d{1,3}(?:[.,]\d+)?|(?<![\w'’])[^\W\d]|\b(?:[ckmd]m|ft|mi|yd|mc|sin|cos)|\d[a-z]"
+    r"(?:(?<![\w.,])\d{1,3}(?:[.,]\d+)?|(?<![\w'’])[^\W\d]|\b(?:[ckmd]m|ft|in|mi|yd|mc|sin|cos)|\d[a-z]"
     r"|[-+−*/] ?\w{1,2}\))$"
 )
 # A lone letter of these is a word, not a variable.

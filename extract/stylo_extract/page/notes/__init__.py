@@ -1,1 +1,0 @@
-"""Footnotes: which marks cite which notes, and reading each note at its mark."""
