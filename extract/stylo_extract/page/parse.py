@@ -24,6 +24,8 @@ _HEAD_TAGS = frozenset({"base", "link", "meta", "noscript", "script", "style", "
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 10) + ")")
 _BY_ID = etree.XPath("id($name)")
 _MISNESTING = {"ERR_TAG_NAME_MISMATCH", "ERR_RESOURCE_LIMIT"}
+_HARMLESS = re.compile(r"Unexpected end tag : (?:p|br|hr|img|input|link|meta|path|script|style)\s*$")
+_ERRORS_LOGGED = 100  # libxml2 reports no more than this
 
 
 @dataclass
@@ -86,7 +88,10 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
 def _build(html: str, huge: bool) -> tuple[Element, bool]:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=huge)
     root = etree.fromstring(html.encode("utf-8", "replace").translate(_FEEDS_TO_SPACES, _CONTROLS), parser)
-    misnested = any(error.type_name in _MISNESTING for error in parser.error_log)
+    errors = parser.error_log
+    misnested = len(errors) >= _ERRORS_LOGGED or any(
+        error.type_name in _MISNESTING and not _HARMLESS.match(error.message) for error in errors
+    )
     return etree.Element("html") if root is None else root, misnested
 
 

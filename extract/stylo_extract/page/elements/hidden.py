@@ -162,7 +162,9 @@ class Visibility:
             return True
         parent = element.getparent()
         is_box = element.tag in BLOCK_TAGS and element.tag != "p"
-        return is_box and parent is not None and _HOLDS_PANELS.search(classes_of(parent)) is not None
+        if not is_box or parent is None:
+            return False
+        return _HOLDS_PANELS.search(classes_of(parent)) is not None or _is_alternative(element)
 
     def _is_the_page(self, element: Element) -> bool:
         """Some sites hide everything until a script has run."""
@@ -196,6 +198,18 @@ def _is_opener(element: Element | None) -> bool:
         if clickable and re.match(r"\W*(?:read|show|see|view) (?:more|all|full|answer)", part.text or "", re.I):
             return part.get("href", "#").startswith(("#", "javascript"))
     return False
+
+
+def _is_alternative(box: Element) -> bool:
+    """One of a row of like boxes that differ in a data attribute, by which a script picks the one to show."""
+    kind = classes_of(box).split()[:1]
+    keys = [name for name in map(str, box.keys()) if name.startswith("data-")]
+    alike = (side for side in (box.getprevious(), box.getnext()) if side is not None and side.tag == box.tag)
+    return bool(kind) and any(
+        classes_of(side).split()[:1] == kind and side.get(key) not in (None, box.get(key))
+        for side in alike
+        for key in keys
+    )
 
 
 def _only_one(body: Element, tag: str) -> Element | None:

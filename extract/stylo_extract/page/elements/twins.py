@@ -59,7 +59,7 @@ def _covers(desktop: str, phone: str) -> bool:
     if len(phone) < 80:
         return 2 * len(desktop) >= len(phone)
     words = set(phone.split())
-    return 2 * len(words & set(desktop.split())) >= len(words)
+    return len(words & set(desktop.split())) >= 0.75 * len(words)
 
 
 def finish(reader: Reader) -> None:
