@@ -1,27 +1,38 @@
 """One conversion, from bytes to Markdown."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from stylo_extract.content.recover import app_shell, recover
 from stylo_extract.document import Document, assemble
+from stylo_extract.layouts.learner import Learner
+from stylo_extract.markdown.html import write_html
 from stylo_extract.markdown.writer import front_matter, write_document
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Removal
 from stylo_extract.page.metadata import Metadata, read_metadata
 from stylo_extract.page.parse import parse
-from stylo_extract.roles import KEPT
+from stylo_extract.page.paywall import withhold
+from stylo_extract.page.reader import removal
+from stylo_extract.roles import CONTENT, KEPT
 from stylo_extract.selection import select
+from stylo_extract.templates.format import Template
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     markdown: str
     text: str
     metadata: Metadata
     match: str
-    warnings: tuple[str, ...] = ()
-    app_shell: str | None = None  # the framework that must run before the page has any content
-    removals: tuple[Removal, ...] = field(default=(), repr=False)
+    warnings: tuple[str, ...]
+    paywalled: bool
+    app_shell: str | None  # the framework that must run before the page has any content
+    removals: tuple[Removal, ...] = field(repr=False)
+    _document: Document = field(repr=False, compare=False)
+
+    @property
+    def html(self) -> str:
+        return write_html(self._document)
 
 
 def convert(
@@ -29,19 +40,34 @@ def convert(
     url: str | None,
     charset: str | None,
     options: Options,
-    template: Any = None,
-    learner: Any = None,
+    template: Template | None = None,
+    learner: Learner | None = None,
     learn: bool = True,
 ) -> Result:
     page = parse(html, url, charset)
+    withheld = withhold(page, options)
     selection = select(page, options, template, learner, learn)
-    reading = selection.reading
-    kept = [block for block in reading.blocks if block.role in KEPT[options.profile]]
-    document: Document = assemble(page, kept, reading.notes, options)
+    reading, wanted = selection.reading, KEPT[options.profile]
+    # What an operator chose is final, and a profile without content may not have read any.
+    automatic = selection.match != "operator" and wanted >= CONTENT
+    if automatic and not page.paywalled and "embedded" not in options.skip:
+        recover(page, reading, options)
+    shell = app_shell(page, reading.blocks) if automatic else None
+    removals = withheld + reading.removals
+    if options.explain:
+        dropped = [block for block in reading.blocks if block.role not in wanted and block.text]
+        removals += [removal(b.element, "selection", f"its role is {b.role or 'none'}", b.text) for b in dropped]
+    document = assemble(page, [block for block in reading.blocks if block.role in wanted], reading.notes, options)
     metadata = read_metadata(page, document.title)
     markdown = write_document(document.title, document.blocks, document.notes)
-    if options.front_matter:
-        markdown = front_matter(metadata) + markdown
     return Result(
-        markdown, document.text(), metadata, selection.match, selection.warnings, None, tuple(reading.removals)
+        markdown=front_matter(metadata) + markdown if options.front_matter else markdown,
+        text=document.text(),
+        metadata=metadata,
+        match=selection.match,
+        warnings=selection.warnings,
+        paywalled=page.paywalled,
+        app_shell=shell,
+        removals=tuple(removals),
+        _document=document,
     )

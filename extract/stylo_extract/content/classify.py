@@ -1,19 +1,19 @@
 """Gives every block of a page its role."""
 
+from stylo_extract.content.ancestry import trace
+from stylo_extract.content.keep import choose
+from stylo_extract.content.model import shipped_model
+from stylo_extract.content.naming import name_roles
+from stylo_extract.content.survey import survey
 from stylo_extract.page.blocks import Block
 from stylo_extract.page.parse import Page
 from stylo_extract.roles import Role
 
-_LANDMARKS = {"nav": Role.PRIMARY_NAVIGATION, "footer": Role.FOOTER, "aside": Role.BOILERPLATE}
-
 
 def classify(page: Page, blocks: list[Block]) -> list[Role]:
     """One role for each block. The blocks themselves are left as they are."""
-    main = next(iter(page.body.xpath(".//main | .//*[@role='main']")), page.body)
-    return [_role(block, main is page.body or main in block.anchor.iterancestors()) for block in blocks]
-
-
-def _role(block: Block, in_main: bool) -> Role:
-    if (landmark := next(block.anchor.iterancestors(*_LANDMARKS), None)) is not None:
-        return _LANDMARKS[str(landmark.tag)]
-    return Role.MAIN_CONTENT if in_main else Role.BOILERPLATE
+    if not blocks:
+        return []
+    facts = survey(page, blocks, *trace(page.body, blocks))
+    chances, columns = shipped_model().judge(facts)
+    return name_roles(choose(chances, blocks, facts, columns), blocks, facts, columns)

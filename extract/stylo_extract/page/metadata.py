@@ -6,7 +6,6 @@ from typing import Any
 from stylo_extract.page.byline import Byline, as_date, as_name
 from stylo_extract.page.parse import Page
 from stylo_extract.page.schema import clean, first
-from stylo_extract.page.titles import declared_title as declared_title
 from stylo_extract.page.titles import site_name
 from stylo_extract.page.urls import absolute
 

@@ -34,7 +34,7 @@ def extract(
     from stylo_extract.pipeline import convert
     from stylo_extract.roles import Profile
 
-    steps = frozenset(_one_of(step, [*STEPS, "paywall"], "step") for step in skip or ())
+    steps = frozenset(_one_of(step, [*STEPS, "paywall", "embedded", "platforms"], "step") for step in skip or ())
     options = Options(
         profile=Profile(_one_of(profile, [member.value for member in Profile], "profile")),
         images=images,

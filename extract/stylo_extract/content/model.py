@@ -1,0 +1,28 @@
+"""The trained model: a lexicon and trees, from the data file that `python -m bench.model.train` writes."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from stylo_extract.content.ancestry import Floats
+from stylo_extract.content.features import Lexicon, features
+from stylo_extract.content.survey import Survey
+from stylo_extract.content.trees import Trees
+
+
+class Model:
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        self._lexicon = Lexicon(**stored["lexicon"])
+        self._trees = Trees(stored)
+
+    def judge(self, survey: Survey) -> tuple[Floats, dict[str, Floats]]:
+        """Each block's chance of being content, and the features behind it."""
+        columns = features(survey, self._lexicon)
+        return self._trees.probabilities(columns), columns
+
+
+@cache
+def shipped_model() -> Model:
+    return Model(json.loads((files(__package__) / "model.json").read_bytes()))

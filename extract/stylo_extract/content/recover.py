@@ -1,0 +1,70 @@
+"""What to do when a page's visible content is thin: look for it elsewhere, or see that the page needs rendering."""
+
+from lxml import etree
+
+from stylo_extract.content.classify import classify
+from stylo_extract.content.embedded import SOURCES
+from stylo_extract.options import Options
+from stylo_extract.page.blocks import Block, Reading
+from stylo_extract.page.parse import Page, parse
+from stylo_extract.page.read import read
+from stylo_extract.page.tree import has, text_of
+from stylo_extract.roles import CONTENT, Role
+
+# Embedded text must be this many times the visible text, or it is only a summary of it.
+_GAIN = 3
+_SHORTEST = 40
+_SHELL_TEXT = 200
+_LONGEST_SPLASH = 80
+_MOUNTS = etree.XPath(
+    "id('root app __next __nuxt ___gatsby svelte react-root app-root q-app main-app') | .//app-root"
+    " | .//*[@ng-app or @data-reactroot or @data-v-app or @ng-version or @data-sveltekit-hydrate]"
+)
+_FRAMEWORKS = {
+    "Next.js": "id('__next __NEXT_DATA__') or //script[contains(@src, '/_next/')]",
+    "Nuxt": "id('__nuxt')",
+    "Gatsby": "id('___gatsby')",
+    "Angular": "//app-root or //@ng-app or //@ng-version",
+    "Svelte": "id('svelte') or //script[contains(., '__sveltekit')]",
+    "Ember": "id('data-preloaded') or //meta[contains(@name, '/config/environment')]",
+    "React": "id('root react-root') or //@data-reactroot or //script[contains(@src, 'react')]",
+    "Vue": "id('app q-app') or //@data-v-app or //script[contains(@src, 'vue')]",
+}
+
+
+def recover(page: Page, reading: Reading, options: Options) -> None:
+    """Add embedded content to the reading, in place of the visible blocks that it repeats."""
+    visible = _content_size(reading.blocks)
+    for source, most_visible in SOURCES:
+        if visible <= most_visible and (html := source(page)):
+            embedded = parse(html, page.url)
+            found = read(embedded, options)
+            # A whole page in `noscript` brings its own menus.
+            framed = has(embedded.body, "nav", "footer", "header")
+            roles = classify(embedded, found.blocks) if framed else [Role.MAIN_CONTENT] * len(found.blocks)
+            for block, role in zip(found.blocks, roles, strict=True):
+                block.role = role
+            if _content_size(found.blocks) >= max(_GAIN * visible, _SHORTEST):
+                said = " ".join(block.text for block in found.blocks)
+                kept = [
+                    b for b in reading.blocks if b.role not in CONTENT or not b.text or b.text.rstrip(".…") not in said
+                ]
+                reading.blocks = kept + found.blocks
+                reading.notes |= found.notes
+                return
+
+
+def app_shell(page: Page, blocks: list[Block]) -> str | None:
+    """The framework whose script must run before the page says anything."""
+    size = _content_size(blocks)
+    if size > _SHELL_TEXT or not has(page.root, "script"):
+        return None
+    waiting = any(len(text_of(mount)) < _LONGEST_SPLASH and not has(mount, "h1", "p") for mount in _MOUNTS(page.body))
+    said = any(block.kind == "heading" for block in blocks) and size > _LONGEST_SPLASH
+    if blocks and (said or not waiting):
+        return None
+    return next((name for name, test in _FRAMEWORKS.items() if page.root.xpath(f"boolean({test})")), "JavaScript")
+
+
+def _content_size(blocks: list[Block]) -> int:
+    return sum(len(block.text.encode()) for block in blocks if block.role in CONTENT)
