@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stylo_extract.api import extract
+    from stylo_extract.api import Extractor, extract
 
-__all__ = ["extract"]
+__all__ = ["Extractor", "extract"]
 
 
 def __getattr__(name: str) -> Any:

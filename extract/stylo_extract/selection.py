@@ -13,6 +13,7 @@ from stylo_extract.roles import KEPT, Role
 from stylo_extract.templates.format import Rule, Template
 from stylo_extract.templates.marks import BODY, Marks, make_readable, mark
 from stylo_extract.templates.platform import platforms_for
+from stylo_extract.templates.selectors import compile_selector
 
 
 @dataclass
@@ -23,32 +24,43 @@ class Selection:
 
 
 def select(page: Page, options: Options, template: Template | None, learner: Learner | None, learn: bool) -> Selection:
-    _, path = host_and_path(page.url)
+    host, path = host_and_path(page.url)
+    rules = template.rules if template else ()
     if options.selector:
-        rules: tuple[Rule, ...] = (Rule(role=Role.MAIN_CONTENT, selectors=(options.selector,)),)
-    else:
-        rules = template.rules if template else ()
+        compile_selector(options.selector)
+        rules = (Rule(role=Role.MAIN_CONTENT, selectors=(options.selector,)),)
     marking = mark(page, rules, path)
-    if reading := _read_marked(page, options, marking.marks):
+    if reading := _by_marks(page, options, marking.marks):
         return Selection(reading, "operator")
+    warnings: tuple[str, ...] = ()
+    if (wanted := marking.body_selectors) and (BODY & KEPT[options.profile] or not marking.marks):
+        warnings = (f"the template matches nothing with text ({', '.join(wanted):.200}); extracted automatically",)
+    # What the operator removes stays removed, whoever chooses the rest.
     marks = {element: role for element, role in marking.marks.items() if role not in BODY}
-    warnings = ("the template matches nothing",) if marking.body_selectors else ()
+    adjusted = "operator" if marks and not warnings else None
     for platform in () if "platforms" in options.skip else platforms_for(page):
-        if reading := _read_marked(page, options, mark(page, platform.rules, path).marks | marks):
-            return Selection(reading, "platform", warnings)
-    reading = _read(page, options, marks)
+        if reading := _by_marks(page, options, mark(page, platform.rules, path, marks).marks):
+            return Selection(reading, adjusted or "platform", warnings)
+    if learner and host and not marks and not options.selector:
+        return Selection(*learner.read(host, page, options, by_classifier, learn), warnings)
+    return Selection(by_classifier(page, options, marks), adjusted or "none", warnings)
+
+
+def by_classifier(page: Page, options: Options, marks: Marks | None = None) -> Reading:
+    reading = _read(page, options, marks or {})
     for block, role in zip(reading.blocks, classify(page, reading.blocks), strict=True):
         block.role = block.role or role
-    return Selection(reading, "operator" if marks and not warnings else "none", warnings)
+    return reading
 
 
-def _read_marked(page: Page, options: Options, marks: Marks) -> Reading | None:
+def _by_marks(page: Page, options: Options, marks: Marks) -> Reading | None:
+    """None unless the marks find what the profile is for."""
     kept = KEPT[options.profile]
-    wanted = BODY & kept or kept
+    wanted = BODY & kept or kept - {Role.BREADCRUMB}
     if wanted.isdisjoint(marks.values()):
         return None
     reading = _read(page, options, marks)
-    return reading if any(block.role in wanted for block in reading.blocks) else None
+    return reading if any(block.role in wanted and block.kind != "rule" for block in reading.blocks) else None
 
 
 def _read(page: Page, options: Options, marks: Marks) -> Reading:

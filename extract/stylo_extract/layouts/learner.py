@@ -1,7 +1,35 @@
-"""Learns each host's layouts, and serves pages from them."""
+"""Serves pages from their host's layouts, and learns from those that had to be classified."""
 
 import os
-from dataclasses import dataclass
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from stylo_extract.layouts import lessons
+from stylo_extract.layouts.fingerprint import Frame, fingerprint
+from stylo_extract.layouts.fitting import try_on
+from stylo_extract.layouts.gate import Matcher, apply, locate, raw_lengths
+from stylo_extract.layouts.model import Evidence, Layout
+from stylo_extract.layouts.shelf import Shelf, log, open_store
+from stylo_extract.layouts.sketch import Sketch, sketch
+from stylo_extract.layouts.store import SqliteStore, Store, StoreError
+from stylo_extract.options import Options
+from stylo_extract.page.blocks import Block, Reading
+from stylo_extract.page.parse import Page
+from stylo_extract.roles import Role
+
+RECHECK_EVERY = 25
+RETRY_SECONDS = 5.0
+_SHELVES = 256
+_TRIED = 4  # layouts on one page
+_HOPELESS = 6  # failed fits, after which a layout learns from one page in RECHECK_EVERY
+_FLUSH_SECONDS = 2
+
+Answer = TypeVar("Answer")
+Classify = Callable[[Page, Options], Reading]
 
 
 @dataclass(frozen=True)
@@ -12,19 +40,181 @@ class Drift:
     reason: str
 
 
-class Learner:
-    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
-        self._events: list[Drift] = []
+@dataclass
+class _Lesson:
+    host: str
+    page: Page
+    frame: Frame
+    blocks: Callable[[], list[Block]]
+    failed: str | None = None  # the layout whose selectors were turned down, or are being re-checked
+    why: str = "a re-check disagreed with the classifier"
+    recheck: bool = False
 
-    def revisions(self) -> dict[str, str]:
-        return {}
+
+class Learner:
+    """Safe in threads, and beside other processes on one store. While the store fails, it runs from memory."""
+
+    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
+        self._store, self._spare = open_store(store), SqliteStore(None)
+        self._retry_at = self._flush_at = 0.0
+        self._lock, self._studying = threading.Lock(), threading.Lock()
+        self._shelves: dict[str, Shelf] = {}
+        self._lessons: deque[_Lesson] = deque(maxlen=8)
+        self._events: deque[Drift] = deque(maxlen=100)
+        self._pages: Counter[str] = Counter()  # by host and layout, for sampling
+        self._hits: dict[str, Counter[str]] = {}  # not yet in the store
+
+    def read(self, host: str, page: Page, options: Options, classify: Classify, learn: bool) -> tuple[Reading, str]:
+        """The page's blocks with their roles, and the kind of match."""
+        shelf, frame = self._shelf(host), fingerprint(page.body)
+        alike = [shelf.layouts[name] for name in shelf.index.like(frame)]
+        failed, why = None, _Lesson.why
+        for layout in [layout for layout in alike if layout.fit][:_TRIED]:
+            assert layout.fit
+            if options.profile not in layout.fit.profiles:
+                return classify(page, options), "novel"
+            outcome = apply(layout.fit, shelf.matchers[layout.id], page, options)
+            if isinstance(outcome, str):
+                failed, why = (failed, why) if failed else (layout.id, outcome)
+            elif layout.doubted:
+                failed, why = layout.id, _Lesson.why
+                break
+            else:
+                if self._count_hit(host, layout.id) and learn:
+                    again = _Lesson(host, page, frame, lambda: classify(page, options).blocks, layout.id, recheck=True)
+                    self._lessons.append(again)
+                return outcome, "hit"
+        reading = classify(page, options)
+        nearest = shelf.layouts[failed] if failed else next(iter(alike), None)
+        if learn and not (nearest and nearest.failures >= _HOPELESS and self._turn(f"{host} miss") % RECHECK_EVERY):
+            blocks = [replace(block) for block in reading.blocks]  # Later steps rewrite the originals.
+            self._lessons.append(_Lesson(host, page, frame, lambda: blocks, failed, why))
+        return reading, "refit" if failed else "novel"
 
     def run_deferred(self) -> None:
-        pass
+        """Learn from the pages read since the last call, and re-check the sampled hits."""
+        with self._studying:
+            while self._lessons:
+                try:
+                    self._study(self._lessons.popleft())
+                except Exception:
+                    log.exception("learning from a page failed")
+            if time.monotonic() >= self._flush_at:
+                self._flush()
 
     def drain_events(self) -> list[Drift]:
-        events, self._events = self._events, []
-        return events
+        with self._lock:
+            return [self._events.popleft() for _ in range(len(self._events))]
+
+    def revisions(self) -> dict[str, str]:
+        """For each host, a value that changes when selectors that were in use change or are forgotten."""
+        return self._ask(lambda store: store.revisions())
 
     def close(self) -> None:
-        pass
+        self._flush()
+        with self._lock:
+            self._store.close()
+
+    def _ask(self, question: Callable[[Store], Answer]) -> Answer:
+        with self._lock:
+            if time.monotonic() >= self._retry_at:
+                try:
+                    answer = question(self._store)
+                except StoreError as error:
+                    if not self._retry_at:
+                        log.warning("layouts are kept in memory until their store works: %s", error)
+                        self._carry_on_alone()
+                    self._retry_at = time.monotonic() + RETRY_SECONDS
+                else:
+                    # A store that can be read but not written is back only when it takes a write.
+                    if self._retry_at and isinstance(answer, bool):
+                        log.info("the layout store works again")
+                        self._retry_at = 0
+                    return answer
+            return question(self._spare)
+
+    def _carry_on_alone(self) -> None:
+        for host, shelf in self._shelves.items():
+            known = {name: (layout, Evidence()) for name, layout in shelf.layouts.items()}
+            Shelf(self._spare, host).save(known, revise=False)
+
+    def _shelf(self, host: str) -> Shelf:
+        return self._ask(lambda store: self._current(store, host))
+
+    def _current(self, store: Store, host: str) -> Shelf:
+        shelf = self._shelves.get(host)
+        if not shelf or shelf.store is not store or shelf.stamp != store.stamp(host):
+            shelf = Shelf(store, host)
+        self._shelves.pop(host, None)
+        if shelf.layouts:
+            self._shelves[host] = shelf
+        if len(self._shelves) > _SHELVES:
+            del self._shelves[next(iter(self._shelves))]
+        return shelf
+
+    def _turn(self, key: str) -> int:
+        if len(self._pages) > 50 * _SHELVES:
+            self._pages.clear()
+        self._pages[key] += 1
+        return self._pages[key]
+
+    def _count_hit(self, host: str, layout: str) -> bool:
+        """Whether this hit is one of the sample."""
+        with self._lock:
+            self._hits.setdefault(host, Counter())[layout] += 1
+            if (turn := self._turn(f"{host} {layout}")) == 1:
+                self._flush_at = 0  # The first hit is what protects the host from eviction.
+        return turn % (RECHECK_EVERY * (1 if turn <= 100 else 4)) == 10
+
+    def _flush(self) -> None:
+        def write(store: Store) -> None:
+            for host in list(self._hits):
+                store.count(host, self._hits[host])
+                del self._hits[host]
+
+        self._flush_at = time.monotonic() + _FLUSH_SECONDS
+        if self._hits:
+            self._ask(write)
+
+    def _study(self, lesson: _Lesson) -> None:
+        page, steps = sketch(lesson.page, lesson.blocks())
+        if any(Role.MAIN_CONTENT in node.roles for node in page.nodes):
+            self._flush()
+            # Another process may write first, and then the lesson is taken again from what it wrote.
+            any(self._apply(lesson, page, steps) for _ in range(3))
+
+    def _apply(self, lesson: _Lesson, page: Sketch, steps: dict[int, str]) -> bool:
+        shelf = self._shelf(lesson.host)
+        name = lesson.failed or next(iter(shelf.index.like(lesson.frame)), None)
+        if name and (name not in shelf.layouts or bool(lesson.failed) != bool(shelf.layouts[name].fit)):
+            return True  # It was forgotten, promoted or withdrawn in the meantime.
+        before = shelf.layouts[name] if name else Layout(id=f"{page.checksum:08x}", frame=lesson.frame)
+        if lesson.recheck and before.fit and try_on(before.fit.rules, page).agrees:
+            return True
+        evidence, hits = self._ask(
+            lambda store: (self._current(store, lesson.host).evidence(before.id), store.hits(lesson.host))
+        )
+        layout = before.model_copy(update={"seen": int(time.time()), "doubted": before.doubted or lesson.recheck})
+        drift, sibling = None, None
+        if layout.fit:
+            drift, sibling = lessons.miss(layout, evidence, page, steps, lesson.why, hits.get(layout.id, 0))
+        else:
+            lessons.gather(layout, evidence, page, steps)
+        if layout.fit is not before.fit:
+            _note_lengths(layout, lesson.page)
+        changes = {layout.id: (layout, evidence)} | ({sibling[0].id: sibling} if sibling else {})
+        revise = before.fit is not None and layout.version != before.version
+        saved = self._ask(lambda store: shelf.store is store and shelf.save(changes, revise))
+        if saved and drift:
+            self._events.append(Drift(lesson.host, layout.id, layout.version, drift))
+        return saved
+
+
+def _note_lengths(layout: Layout, page: Page) -> None:
+    """If the gate, reading everything, passes the page in hand, its chrome need not be read at these lengths."""
+    if fit := layout.fit:
+        matcher = Matcher(fit.rules)
+        if not isinstance(apply(fit, matcher, page, Options()), str):
+            for index, length in raw_lengths(fit.rules, locate(matcher, page.body)).items():
+                if not fit.rules[index].repeats:
+                    fit.rules[index].usual = fit.rules[index].usual or length

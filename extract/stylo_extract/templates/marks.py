@@ -28,14 +28,14 @@ class Marking:
         return [css for role, css in self.found if role in BODY]
 
 
-def mark(page: Page, rules: Iterable[Rule], path: str) -> Marking:
+def mark(page: Page, rules: Iterable[Rule], path: str, overrides: Marks | None = None) -> Marking:
     wanted = [(rule.role, css) for rule in rules if rule.applies_to(path) for css in rule.selectors]
     # Looking for a tbody adds those that the source left out, so selectors written for the source go first.
     found = {key: find(page.root, key[1]) for key in sorted(wanted, key=lambda key: "tbody" in key[1].lower())}
     marks: Marks = {}
     for key in sorted(wanted, key=lambda key: (key[0] in REMOVED, key[0] not in CONTENT, key[0] not in BODY)):
         marks.update(dict.fromkeys(found[key], key[0]))
-    return Marking(_without_buried(marks), {key: found[key] for key in wanted})
+    return Marking(_without_buried(marks | (overrides or {})), {key: found[key] for key in wanted})
 
 
 def _without_buried(marks: Marks) -> Marks:

@@ -1,0 +1,131 @@
+"""Tries induced selectors on the pages they came from. They become a fit only if they reproduce the classifier."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from stylo_extract.layouts.gate import Matcher, Tally, objection
+from stylo_extract.layouts.induce import induce
+from stylo_extract.layouts.model import Fit, LearnedRule
+from stylo_extract.layouts.pool import Pool
+from stylo_extract.layouts.sketch import Size, Sketch
+from stylo_extract.roles import KEPT, Profile, Role
+
+# The classifier is noisy, and more so about what it drops, so keeping more than it does is forgiven more readily.
+_LOST, _LOST_CHARACTERS = 0.05, 40
+_STRAY = 0.3
+_RUINOUS = 0.25
+_AGREEING = 0.7  # of the pages
+_OTHER_PROFILES = 0.8  # F1
+_SLACK = 30
+_MOST_LOOSE = 300
+
+
+@dataclass
+class Trial:
+    """What selectors do to one sketch."""
+
+    tally: Tally = field(default_factory=Tally)
+    pairs: Counter[tuple[Role, Role | None]] = field(default_factory=Counter)  # the classifier's role, and theirs
+    lost_by_rule: Counter[int | None] = field(default_factory=Counter)
+
+    def overlap(self, profile: Profile = Profile.MAIN_CONTENT_ONLY) -> tuple[int, int, int]:
+        """Characters that both keep, that the classifier alone keeps, and that the selectors alone keep."""
+        kept, counts = KEPT[profile], Counter[tuple[bool, bool]]()
+        for (wanted, given), size in self.pairs.items():
+            counts[wanted in kept, given in kept] += size
+        return counts[True, True], counts[True, False], counts[False, True]
+
+    def loses(self, share: float = _LOST) -> bool:
+        both, lost, _ = self.overlap()
+        return lost > max(share * (both + lost), min(_LOST_CHARACTERS, both))
+
+    @property
+    def agrees(self) -> bool:
+        both, _, stray = self.overlap()
+        return both > 0 and not self.loses() and stray <= max(_STRAY * (both + stray), 2 * _LOST_CHARACTERS)
+
+    def f1(self, profile: Profile) -> float:
+        both, lost, stray = self.overlap(profile)
+        return 2 * both / (2 * both + lost + stray) if both + lost + stray > _SLACK else 1
+
+
+def try_on(rules: Sequence[LearnedRule], sketch: Sketch) -> Trial:
+    """Does to a sketch what `gate.locate` does to a page."""
+    matcher, trial, nodes = Matcher(rules), Trial(), sketch.nodes
+    owners: list[int | None] = []
+
+    def match(inside: bool, place: int) -> int | None:
+        return matcher.match(inside, place, lambda at: nodes[at].keys, lambda at: nodes[at].parent if at else None)
+
+    for place, node in enumerate(nodes):
+        index = owners[node.parent] if place else None
+        if index is None:
+            index = match(False, place)
+        if index is not None and rules[index].role is Role.MAIN_CONTENT and (inner := match(True, place)) is not None:
+            index = inner
+        owners.append(index)
+        size = Size(sum(node.roles.values()), node.prose)
+        if index is None:
+            trial.tally.loose += size.text
+        else:
+            trial.tally.by_rule[index] = trial.tally.by_rule[index].plus(size)
+        if index is None or not rules[index].repeats:
+            for role, count in node.roles.items():
+                trial.pairs[role, None if index is None else rules[index].role] += count
+            trial.lost_by_rule[index] += node.roles.get(Role.MAIN_CONTENT, 0)
+    return trial
+
+
+def fit_to(pages: Sequence[Sketch], steps: Mapping[int, str], others: Sequence[Sketch] = ()) -> Fit | None:
+    """Selectors for the pages, which must also do no harm to `others` that have the same frame."""
+    rules = induce(Pool(pages, steps))
+    trials = [try_on(rules, page) for page in pages]
+    agreeing = [trial for trial in trials if trial.agrees]
+    if len(agreeing) < _AGREEING * len(pages):
+        return None
+    fit = _calibrate(rules, agreeing)
+    if 2 * sum(objection(fit, trial.tally) is None for trial in agreeing) < len(pages):
+        return None
+    trials += [try_on(rules, page) for page in others]
+    return None if any(trial.loses(_RUINOUS) and not objection(fit, trial.tally) for trial in trials) else fit
+
+
+def _calibrate(rules: list[LearnedRule], trials: list[Trial]) -> Fit:
+    """Set the gate by what the pages showed. What varied among them may vary as much again."""
+    for index, rule in enumerate(rules):
+        sizes = [trial.tally.by_rule[index] for trial in trials]
+        if rule.role is Role.MAIN_CONTENT:
+            rule.required = all(size.text for size in sizes)
+        elif seen := [s for s, t in zip(sizes, trials, strict=True) if s.text > 2 * t.lost_by_rule[index]]:
+            rule.limit = Size(*(2 * max(values) - min(values) + _SLACK for values in zip(*seen, strict=True)))
+    loose = sorted(trial.tally.loose - trial.lost_by_rule[None] for trial in trials)
+    return Fit(
+        rules=rules,
+        profiles=[
+            profile
+            for profile in Profile
+            if profile is Profile.MAIN_CONTENT_ONLY or median(t.f1(profile) for t in trials) >= _OTHER_PROFILES
+        ],
+        thin=min(_content(trial) for trial in trials) // 8,
+        loose=min(loose[-2:][0], _MOST_LOOSE) + 4,
+    )
+
+
+def _content(trial: Trial) -> int:
+    both, _, stray = trial.overlap()
+    return both + stray
+
+
+def widened(fit: Fit, trial: Trial) -> Fit:
+    """The same selectors, with a gate that admits what the classifier has just agreed to drop."""
+    wider = fit.model_copy(deep=True)
+    wider.thin = min(fit.thin, _content(trial) // 2)
+    for index, rule in enumerate(wider.rules):
+        size = trial.tally.by_rule[index]
+        if rule.role is not Role.MAIN_CONTENT and not trial.lost_by_rule[index]:
+            rule.limit = Size(
+                *(old if new <= old else new + new // 4 for old, new in zip(rule.limit, size, strict=True))
+            )
+    return wider

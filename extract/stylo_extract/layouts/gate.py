@@ -1,0 +1,156 @@
+"""Applies a layout's selectors to a page, and decides whether they can be trusted on it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from lxml import etree
+
+from stylo_extract.layouts.model import Fit, LearnedRule
+from stylo_extract.layouts.sketch import Size, weigh
+from stylo_extract.layouts.steps import CHILD, Keys, digest, steps_of
+from stylo_extract.options import Options
+from stylo_extract.page.blocks import Block, Reading
+from stylo_extract.page.parse import Page
+from stylo_extract.page.read import read
+from stylo_extract.page.tree import Element
+from stylo_extract.roles import KEPT, Role
+
+Place = TypeVar("Place")
+
+_SAME_LENGTH = 16  # a date or a counter may change; a sentence cannot be added
+_LINKS_PER_CONTENT = 0.5  # a table of contents grows with its page
+_UNREAD = frozenset({Role.BOILERPLATE})
+_TEXTLESS = frozenset({"script", "style", "svg", "template", "link", "meta", "img", "br", "input", "iframe"})
+
+
+@dataclass
+class Tally:
+    """Where a page's text went."""
+
+    by_rule: defaultdict[int, Size] = field(default_factory=lambda: defaultdict(Size))
+    loose: int = 0
+
+
+def objection(fit: Fit, tally: Tally) -> str | None:
+    """Why the selectors cannot be trusted on a page, if they cannot."""
+    sizes = [(rule, tally.by_rule.get(index, Size())) for index, rule in enumerate(fit.rules)]
+    content = sum(size.text for rule, size in sizes if rule.role is Role.MAIN_CONTENT)
+    if missing := next((rule for rule, size in sizes if rule.required and not size.text), None):
+        return f"{missing.selector} no longer matches"
+    if tally.loose > fit.loose:
+        return "text lies outside every selector"
+    if content < max(1, fit.thin):
+        return "the selectors find little content"
+    spare = _LINKS_PER_CONTENT * content
+    for rule, size in sizes:
+        if rule.role is not Role.MAIN_CONTENT and not rule.repeats:
+            spare -= max(0, size.text - rule.limit.text)
+            if size.prose > rule.limit.prose or spare < 0:
+                return f"{rule.selector} holds more text than it used to"
+    return None
+
+
+class Matcher:
+    """Finds the rule for a place in a tree, be it a page's or a sketch's."""
+
+    def __init__(self, rules: Sequence[LearnedRule]) -> None:
+        self.rules = rules
+        self._by_last_step: dict[tuple[bool, int], list[tuple[int, list[int]]]] = {}
+        self.inside_tags: set[str] = set()
+        for index, rule in enumerate(rules):
+            *above, last = rule.selector.split(CHILD)
+            self._by_last_step.setdefault((rule.inside, digest(last)), []).append((index, [*map(digest, above[::-1])]))
+            if rule.inside:
+                self.inside_tags.add(last.replace("#", ".").replace("[", ".").partition(".")[0])
+
+    def match(
+        self, inside: bool, place: Place, keys: Callable[[Place], Keys], parent: Callable[[Place], Place | None]
+    ) -> int | None:
+        """The index of the first rule that matches."""
+        found = None
+        for key in keys(place):
+            for index, above in self._by_last_step.get((inside, key), ()):
+                at: Place | None = place
+                for step in above:
+                    if at is None or (at := parent(at)) is None or step not in keys(at):
+                        break
+                else:
+                    found = index if found is None else min(found, index)
+        return found
+
+
+def _keys(element: Element) -> Keys:
+    return steps_of(element)[1]
+
+
+def locate(matcher: Matcher, body: Element) -> dict[Element, int]:
+    """The rule of each matched element. Nothing is looked at below one that is not content."""
+    found: dict[Element, int] = {}
+    queue = [body]
+    for element in queue:
+        index = matcher.match(False, element, _keys, Element.getparent)
+        if index is None:
+            queue += [child for child in element if child.tag not in _TEXTLESS]
+            continue
+        found[element] = index
+        if matcher.rules[index].role is Role.MAIN_CONTENT and matcher.inside_tags:
+            taken: set[Element] = set()
+            for inner in element.iter(*matcher.inside_tags):
+                index = matcher.match(True, inner, _keys, Element.getparent)
+                if index is not None and taken.isdisjoint(inner.iterancestors()):
+                    found[inner] = index
+                    taken.add(inner)
+    return found
+
+
+def raw_lengths(rules: Sequence[LearnedRule], found: dict[Element, int]) -> dict[int, int]:
+    """The length of the text under each rule that is not content, scripts and all, which lxml gives with no walk."""
+    lengths: defaultdict[int, int] = defaultdict(int)
+    for element, index in found.items():
+        if rules[index].role is not Role.MAIN_CONTENT:
+            lengths[index] += len(etree.tostring(element, method="text", encoding="utf-8", with_tail=False))
+    return lengths
+
+
+def apply(fit: Fit, matcher: Matcher, page: Page, options: Options) -> Reading | str:
+    """The page as the selectors read it, or the gate's objection."""
+    rules, found = fit.rules, locate(matcher, page.body)
+    if not any(rules[index].role is Role.MAIN_CONTENT for index in found.values()):
+        return next((f"{rule.selector} no longer matches" for rule in rules if rule.required), "no selector matches")
+    # What the profile drops is passed over while it has its usual length. Otherwise it is read, to be weighed.
+    roles = [Role.UNKNOWN if rule.role in _UNREAD else rule.role for rule in rules]
+    for index, length in raw_lengths(rules, found).items():
+        rule = rules[index]
+        if rule.role not in KEPT[options.profile] and rule.usual and abs(length - rule.usual) <= _SAME_LENGTH:
+            roles[index] = Role.BOILERPLATE
+    reading = read(page, options, {element: roles[index] for element, index in found.items()}, _UNREAD)
+    return objection(fit, _tally(rules, found, reading.blocks)) or reading
+
+
+def _tally(rules: Sequence[LearnedRule], found: dict[Element, int], blocks: list[Block]) -> Tally:
+    tally = Tally()
+    owners: dict[Element | None, int | None] = {None: None, **found}
+    repeated: defaultdict[int, list[Block]] = defaultdict(list)
+
+    def owner(element: Element | None) -> int | None:
+        if element not in owners and element is not None:
+            owners[element] = owner(element.getparent())
+        return owners[element]
+
+    for block in blocks:
+        index = owner(block.element)
+        if index is None:
+            tally.loose += weigh(block).text
+        elif rules[index].repeats:
+            repeated[index].append(block)
+        else:
+            size = Size(len(block.text) or weigh(block).text) if block.role is Role.MAIN_CONTENT else weigh(block)
+            tally.by_rule[index] = tally.by_rule[index].plus(size)
+    for index, box in repeated.items():
+        # A box is dropped for saying the same on every page. Once it says something else, it is content.
+        if any(digest(block.text) not in rules[index].repeats for block in box if block.kind != "rule"):
+            for block in box:
+                block.role = Role.MAIN_CONTENT
+    return tally

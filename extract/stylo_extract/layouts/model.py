@@ -1,0 +1,68 @@
+"""What the store holds. These models are also the format of `stylo layouts export`."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from stylo_extract.layouts.sketch import Size, Sketch
+from stylo_extract.layouts.steps import is_learnable
+from stylo_extract.roles import Profile, Role
+
+FORMAT = 1
+MAX_LAYOUTS = 16  # for each host
+MAX_RULES = 120
+
+
+def _learnable(selector: str) -> str:
+    if not is_learnable(selector):
+        raise ValueError(f"{selector!r:.80} is not a selector that Stylo learns; put it in a template instead")
+    return selector
+
+
+class LearnedRule(BaseModel):
+    selector: Annotated[str, AfterValidator(_learnable)]
+    role: Role
+    inside: bool = False  # it applies within the content, where the others apply outside it
+    required: bool = False  # content that every page of the layout has
+    limit: Size = Size()  # the most that it has been trusted to take away from the content
+    usual: int | None = None  # a length of its raw text at which it was within that limit
+    repeats: list[int] = []  # if any, it removes only blocks with these hashes
+
+
+class Fit(BaseModel):
+    """One version's selectors, and what the gate expects of them."""
+
+    rules: Annotated[list[LearnedRule], Field(max_length=MAX_RULES)]
+    profiles: list[Profile]  # those for which the selectors reproduce the classifier
+    thin: int = 1  # less content than this is suspect
+    loose: int = 0  # and so is more text than this under no selector
+
+    def selectors(self) -> set[tuple[str, Role, bool]]:
+        return {(rule.selector, rule.role, rule.inside) for rule in self.rules}
+
+
+class Version(BaseModel):
+    number: int
+    time: int
+    reason: str
+
+
+class Layout(BaseModel):
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
+    frame: frozenset[int]
+    fit: Fit | None = None  # None while evidence is gathered, or while no selectors reproduce the classifier
+    history: list[Version] = []
+    seen: int = 0  # when it last learned from a page
+    failures: int = 0  # attempts in a row at fitting it
+    doubted: bool = False  # a re-check disagreed, so pages are classified until one agrees
+
+    @property
+    def version(self) -> int:
+        return self.history[-1].number if self.history else 0
+
+
+class Evidence(BaseModel):
+    pages: list[Sketch] = []  # those that the selectors were, or will be, fitted to
+    misses: list[Sketch] = []  # those that they have failed on since
+    hits_at_first_miss: int = 0
+    steps: dict[int, str] = {}  # only those that two pages share, so no page's own ids are written down

@@ -1,0 +1,155 @@
+"""Where layouts are kept. Each host has named fields of bytes, written together and only over the version read."""
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from stylo_extract.layouts.model import FORMAT
+
+MAX_HOSTS = 1000
+IDLE_SECONDS = 90 * 86400  # a host with hits gives up its place only after this long without one
+Fields = Mapping[str, bytes | None]  # None deletes
+
+
+class StoreError(Exception):
+    pass
+
+
+class Store(Protocol):
+    def stamp(self, host: str) -> str:
+        """Changes with every write; empty for an unknown host."""
+
+    def get(self, host: str, field: str) -> bytes | None: ...
+
+    def put(self, host: str, stamp: str, fields: Fields, revise: bool) -> bool:
+        """False if the stamp has moved on, or if there is no room for the host."""
+
+    def count(self, host: str, hits: Mapping[str, int]) -> None: ...
+
+    def hits(self, host: str) -> dict[str, int]: ...
+
+    def hosts(self) -> list[str]: ...
+
+    def revisions(self) -> dict[str, str]: ...
+
+    def close(self) -> None: ...
+
+
+def token() -> str:
+    return secrets.token_hex(6)
+
+
+_SCHEMA = (
+    "CREATE TABLE hosts (host TEXT PRIMARY KEY, stamp TEXT, revision TEXT, proven INTEGER, used REAL)",
+    "CREATE TABLE fields (host TEXT REFERENCES hosts ON DELETE CASCADE, name TEXT, value BLOB, UNIQUE (host, name))",
+    "CREATE TABLE hits (host TEXT REFERENCES hosts ON DELETE CASCADE, layout TEXT, count INTEGER, UNIQUE (host, layout))",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class SqliteStore:
+    """A file, or memory when there is no path."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._db: sqlite3.Connection | None = None
+
+    @contextmanager
+    def _open(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            db = self._db = self._db or self._connect()
+            with db:
+                if write:
+                    db.execute("BEGIN IMMEDIATE")
+                yield db
+        except (sqlite3.Error, OSError) as error:
+            self.close()
+            raise StoreError(f"{self._path}: {error}") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        db = sqlite3.connect(self._path or ":memory:", 2, isolation_level=None, check_same_thread=False)
+        try:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                [(version,)] = db.execute("PRAGMA user_version")
+                if version > FORMAT:
+                    raise sqlite3.DatabaseError(f"format {version} belongs to a newer release")
+                if not version and db.execute("SELECT 1 FROM sqlite_master").fetchall():
+                    raise sqlite3.DatabaseError("the database is not a layout store")
+                for statement in () if version else _SCHEMA:
+                    db.execute(statement)
+            # Processes that start together race for this, and one winner is enough.
+            with suppress(sqlite3.OperationalError):
+                db.execute("PRAGMA journal_mode = WAL")
+            db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+        except sqlite3.Error:
+            db.close()
+            raise
+        return db
+
+    def _rows(self, query: str, *values: str) -> list[Any]:
+        with self._open() as db:
+            return db.execute(query, values).fetchall()
+
+    def stamp(self, host: str) -> str:
+        return next((row[0] for row in self._rows("SELECT stamp FROM hosts WHERE host = ?", host)), "")
+
+    def get(self, host: str, field: str) -> bytes | None:
+        rows = self._rows("SELECT value FROM fields WHERE host = ? AND name = ?", host, field)
+        return rows[0][0] if rows else None
+
+    def put(self, host: str, stamp: str, fields: Fields, revise: bool) -> bool:
+        with self._open(write=True) as db:
+            [(current,)] = db.execute("SELECT coalesce(max(stamp), '') FROM hosts WHERE host = ?", (host,))
+            if current != stamp or not (stamp or self._make_room(db)):
+                return False
+            db.execute(
+                "INSERT INTO hosts VALUES (:host, :stamp, :revision, 0, :now) ON CONFLICT DO UPDATE"
+                " SET stamp = :stamp, revision = coalesce(:revision, revision), used = :now",
+                {"host": host, "stamp": token(), "revision": token() if revise else None, "now": time.time()},
+            )
+            for name, value in fields.items():
+                if value is None:
+                    db.execute("DELETE FROM fields WHERE host = ? AND name = ?", (host, name))
+                    db.execute("DELETE FROM hits WHERE host = ? AND layout = ?", (host, name))
+                else:
+                    db.execute("REPLACE INTO fields VALUES (?, ?, ?)", (host, name, value))
+            db.execute(
+                "UPDATE hosts SET proven = EXISTS (SELECT 1 FROM hits WHERE host = :h) WHERE host = :h", {"h": host}
+            )
+            return True
+
+    def _make_room(self, db: sqlite3.Connection) -> bool:
+        [(count,)] = db.execute("SELECT count(*) FROM hosts")
+        oldest = "SELECT host FROM hosts WHERE NOT proven OR used < ? ORDER BY used LIMIT 1"
+        evict = f"DELETE FROM hosts WHERE host = ({oldest})"
+        return count < MAX_HOSTS or db.execute(evict, (time.time() - IDLE_SECONDS,)).rowcount > 0
+
+    def count(self, host: str, hits: Mapping[str, int]) -> None:
+        with self._open(write=True) as db:
+            if db.execute("UPDATE hosts SET proven = 1, used = ? WHERE host = ?", (time.time(), host)).rowcount:
+                db.executemany(
+                    "INSERT INTO hits SELECT host, name, ? FROM fields WHERE host = ? AND name = ?"
+                    " ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                    [(count, host, layout) for layout, count in hits.items()],
+                )
+
+    def hits(self, host: str) -> dict[str, int]:
+        return dict(self._rows("SELECT layout, count FROM hits WHERE host = ?", host))
+
+    def hosts(self) -> list[str]:
+        return [host for (host,) in self._rows("SELECT host FROM hosts ORDER BY host")]
+
+    def revisions(self) -> dict[str, str]:
+        return dict(self._rows("SELECT host, revision FROM hosts WHERE revision IS NOT NULL"))
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
