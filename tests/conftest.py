@@ -18,9 +18,13 @@ def _without_the_developers_settings():
 def serve(tmp_path_factory):
     """`serve(origin_url, *flags, files={}, env={})` runs `stylo serve` in a new folder until the test ends."""
     with ExitStack() as stack:
-        yield lambda *args, **options: stack.enter_context(
-            running_gateway(tmp_path_factory.mktemp("gateway"), *args, **options)
-        )
+
+        def start(*args, **options):
+            started = stack.enter_context(running_gateway(tmp_path_factory.mktemp("gateway"), *args, **options))
+            stack.callback(lambda: print(started.log()[-4000:]))  # shown when the test fails
+            return started
+
+        yield start
 
 
 @pytest.fixture(scope="module")

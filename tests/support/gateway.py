@@ -59,4 +59,3 @@ def running_gateway(folder, origin_url, *flags, files=None, env=None):
         gateway.save(name, text)
     with gateway:
         yield gateway
-    print(gateway.log()[-4000:])  # shown when a test fails

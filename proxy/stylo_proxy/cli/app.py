@@ -1,5 +1,6 @@
 """The `stylo` command."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -34,7 +35,10 @@ def root(
 
 def build(chosen: str | None) -> typer.Typer:
     """Import the chosen command alone, so that none waits for the others' libraries."""
-    app = typer.Typer(callback=root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # Plain help: drawing it with rich would take three times as long as all the rest.
+    app = typer.Typer(
+        callback=root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     for name, summary in COMMANDS.items():
         if name != chosen:
             app.command(name, help=summary)(lambda: None)
@@ -48,6 +52,8 @@ def build(chosen: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale must not end in a traceback
     try:
         build(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(prog_name="stylo")
     except Exception as error:

@@ -92,7 +92,7 @@ class Capture:
         if self._stopped:
             raise Unwanted
         if event["type"] == "http.response.start":
-            self.status, self.headers = event["status"], [(name.lower(), value) for name, value in event["headers"]]
+            self.status, self.headers = event["status"], event["headers"]
             self._deadline = time.monotonic() + self._limits.conversion_seconds
             self.refusal = self._judge(self.status, self.headers)
         else:

@@ -1,12 +1,14 @@
 """Detects who is asking, applies the rules, and passes, converts or refuses the request."""
 
+import logging
 import time
 from collections.abc import Callable
 from http import HTTPStatus
 from urllib.parse import quote
 
-from stylo_proxy.detect.address import TrustedProxies
+from stylo_proxy.detect.address import TrustedProxies, Visitor
 from stylo_proxy.detect.detector import Detector
+from stylo_proxy.detect.verdict import ClientType, Verdict
 from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond
 from stylo_proxy.gateway.markdown import Markdown, MarkdownResponse
 from stylo_proxy.gateway.representation import could_be_page, with_vary
@@ -17,6 +19,9 @@ from stylo_proxy.policy.request import Request
 from stylo_proxy.policy.throttles import Throttles
 from stylo_proxy.settings import Address, Settings
 
+log = logging.getLogger(__name__)
+
+_UNKNOWN = Verdict(ClientType.HUMAN, "", 0, ("detection failed",))
 _REFUSALS = {Action.BLOCK: Outcome.BLOCK, Action.THROTTLE: Outcome.THROTTLE}
 
 
@@ -34,14 +39,7 @@ class Gateway:
         method, raw_path = scope.get("method", "GET"), scope.get("raw_path") or quote(scope["path"]).encode()
         path, query = raw_path.decode("latin-1"), scope["query_string"].decode("latin-1")
         visitor = self._proxies.resolve(headers, (scope.get("client") or ("",))[0], scope.get("scheme", "http"))
-        verdict = self._detector.classify(
-            headers,
-            scheme=visitor.scheme,
-            client_ip=visitor.client_ip,
-            path=f"{path}?{query}" if query else path,
-            method=method,
-            host=visitor.host,
-        )
+        verdict = self._classify(method, f"{path}?{query}" if query else path, headers, visitor)
         request = Request.of(method, raw_path, headers, visitor)
         decision = decide(policy, request, verdict)
         if decision.quotas:
@@ -51,11 +49,10 @@ class Gateway:
 
         async def deliver(event: Event) -> None:
             if event["type"] == "http.response.start":
-                visit.status, response = event["status"], list(event.get("headers", ()))
+                visit.status, response = event["status"], event["headers"]
                 if not visit.document and could_be_page(path, visit.status, response) and policy.may_convert(request):
                     also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
-                    response = with_vary(response, b"Accept", *also)
-                event = {**event, "headers": response}
+                    event = {**event, "headers": with_vary(response, b"Accept", *also)}
             else:
                 visit.sent_bytes += len(event.get("body", b""))
             await send(event)
@@ -73,6 +70,20 @@ class Gateway:
         finally:
             visit.seconds = time.perf_counter() - began
             self._record(visit)
+
+    def _classify(self, method: str, target: str, headers: Headers, visitor: Visitor) -> Verdict:
+        try:
+            return self._detector.classify(
+                headers,
+                scheme=visitor.scheme,
+                client_ip=visitor.client_ip,
+                path=target,
+                method=method,
+                host=visitor.host,
+            )
+        except Exception:  # a fault of ours must not cost a person the page
+            log.exception("a client could not be classified")
+            return _UNKNOWN
 
     async def _act(self, scope: Scope, receive: Receive, send: Send, visit: Visit) -> None:
         decision = visit.decision

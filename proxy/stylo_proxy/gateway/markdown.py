@@ -2,8 +2,11 @@
 
 import asyncio
 import hashlib
+import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from stylo_proxy.gateway import codings, freshness, representation
@@ -15,6 +18,8 @@ from stylo_proxy.gateway.freshness import Page
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
 from stylo_proxy.settings import Limits
+
+log = logging.getLogger(__name__)
 
 INLINE_BYTES = 128 << 10  # hashing more than this would hold up the event loop
 MIN_COMPRESSED = 256
@@ -51,7 +56,7 @@ class Markdown:
 
 def _url(scope: Scope, visit: Visit) -> str:
     query: bytes = scope["query_string"]
-    return visit.site + visit.path + (f"?{query.decode('latin-1')}" if query else "")
+    return visit.site + visit.path + (f"?{query.decode('latin-1')}" if query or scope.get("query_mark") else "")
 
 
 def _page_key(scope: Scope, visit: Visit) -> str:
@@ -70,6 +75,7 @@ class MarkdownResponse:
         host = visit.site.partition("//")[2]
         self._template = shared.live.templates.for_host(host) if shared.live.templates else None
         self._recipe = visit.decision.options, self._template and self._template.digest, shared.live.revision(host)
+        self._began = time.time()
         self._conditions: Headers = []
         self._followed: asyncio.Event | None = None
 
@@ -103,7 +109,11 @@ class MarkdownResponse:
             origin = freshness.refreshed(page.headers, capture.headers)
             self._remember(origin, page.digest, share=page.lifetime > 0)
             return origin, document
-        return capture.headers, await self._convert(capture.headers, capture.body)
+        try:
+            return capture.headers, await self._convert(capture.headers, capture.body)
+        except Exception as error:  # we hold the origin's response, so nothing need fail
+            log.exception("%s could not be converted", self._visit.path)
+            return [], Refusal(Reason.FAILED, f"{error!r:.200}")
 
     async def _stored(self) -> tuple[Page | None, Document | None]:
         """The page as last seen, and its Markdown. Waits for a request that may be about to store a fresh one."""
@@ -111,9 +121,8 @@ class MarkdownResponse:
         page = await self._cache.get(self._page_key, Page)
         if not page or (page.lifetime and not page.is_fresh_for(self._request, time.time())):
             if leader := fetching.get(self._page_key):
-                waiting = asyncio.ensure_future(leader.wait())
-                await asyncio.wait([waiting], timeout=self._shared.limits.conversion_seconds)
-                waiting.cancel()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(leader.wait(), self._shared.limits.conversion_seconds)
                 page = self._cache.peek(self._page_key, Page)
             else:
                 self._followed = fetching[self._page_key] = asyncio.Event()
@@ -136,7 +145,7 @@ class MarkdownResponse:
             self._cache.forget(self._page_key)
         if refusal := self._objection(status, headers):
             self._note(refusal)
-        page = self._followed and freshness.page_of(self._request, headers, "", time.time())
+        page = self._followed and freshness.page_of(self._request, headers, "", self._began)
         if refusal or not (page and page.lifetime):
             self._release_followers()  # this response will be of no use to them
         return refusal
@@ -145,7 +154,7 @@ class MarkdownResponse:
         self._visit.outcome, self._visit.refusal = Outcome.FALLBACK, refusal
 
     def _remember(self, origin: Headers, digest: str, share: bool) -> None:
-        if page := freshness.page_of(self._request, origin, digest, time.time()):
+        if page := freshness.page_of(self._request, origin, digest, self._began):
             self._cache.put(self._page_key, page, share)
         else:
             self._cache.forget(self._page_key, share=True)
@@ -155,24 +164,23 @@ class MarkdownResponse:
 
     async def _convert(self, origin: Headers, body: bytes) -> Document | Refusal:
         """Documents are filed under their page's digest, so only a client sent the same bytes can be given one."""
-        task = representation.coding(origin), body, self._shared.limits.page_bytes
-        decoded = await asyncio.to_thread(_decode, *task) if task[0] or len(body) > INLINE_BYTES else _decode(*task)
+        coding = representation.coding(origin)
+        decode = partial(_decode, coding, body, self._shared.limits.page_bytes)
+        decoded = await asyncio.to_thread(decode) if coding or len(body) > INLINE_BYTES else decode()
         if isinstance(decoded, Refusal):
             return decoded
         html, digest = decoded
         key = self._document_key(digest, origin)
         if (setback := self._cache.peek(key, Setback)) and time.monotonic() < setback.until:
             return setback.refusal
+        result: Document | Refusal | None
         if result := await self._cache.get(key, Document):
             self._visit.reuse = Reuse.UNCHANGED
         else:
             charset, options = representation.charset(origin), self._visit.decision.options
             job = Job(html, self._url, charset, options, self._template, learn=self._anonymous)
-            outcome = await self._join(key, job, share=self._anonymous and freshness.is_public(origin))
-            if isinstance(outcome, Refusal):
-                return outcome
-            result = outcome
-        if self._cacheable:
+            result = await self._join(key, job, share=self._anonymous and freshness.is_public(origin))
+        if self._cacheable and isinstance(result, Document):
             self._remember(origin, digest, share=True)
         return result
 

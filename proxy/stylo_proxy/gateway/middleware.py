@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from stylo_extract.layouts.learner import Learner
-from stylo_proxy.gateway.asgi import App, Receive, Scope, Send
+from stylo_proxy.gateway.asgi import App, Event, Receive, Scope, Send
 from stylo_proxy.gateway.cache import Cache
 from stylo_proxy.gateway.converter import ThreadConverter
 from stylo_proxy.gateway.gateway import Gateway
@@ -36,6 +36,14 @@ class MarkdownMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._gateway if scope["type"] in ("http", "websocket") else self._app)(scope, receive, send)
 
+    async def _call_app(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_lower_case(event: Event) -> None:  # Django capitalises its headers
+            if event["type"] == "http.response.start":
+                event = {**event, "headers": [(name.lower(), value) for name, value in event.get("headers", ())]}
+            await send(event)
+
+        await self._app(scope, receive, send_in_lower_case)
+
     @cached_property
     def _gateway(self) -> Gateway:
         """Made at the first request, because threads do not survive a server's fork."""
@@ -43,7 +51,7 @@ class MarkdownMiddleware:
         learner = Learner(self._state and settings.layout_store)
         self._live.watch(learner)
         converter, cache = ThreadConverter(learner, settings.limits), Cache(settings.limits.cache_bytes)
-        markdown = Markdown(self._app, converter, self._live, cache, settings.limits, may_skip_app=False)
+        markdown = Markdown(self._call_app, converter, self._live, cache, settings.limits, may_skip_app=False)
         return Gateway(markdown, Throttles(self._state), settings, _log_visit)
 
 

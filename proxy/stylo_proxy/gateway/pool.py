@@ -86,6 +86,7 @@ class Process:
         self._input.close()
         await asyncio.wait([self._listening], timeout=2)
         self._kill()
+        await self._listening
 
 
 class ProcessPool:
@@ -97,7 +98,8 @@ class ProcessPool:
         self._idle: list[Process] = []  # the last one used is taken first, so more start only when pages overlap
 
     async def warm_up(self) -> None:
-        self._idle.append(await self._start())
+        with suppress(OSError):  # the site must start regardless; the first conversion will say why
+            self._idle.append(await self._start())
 
     async def convert(self, job: Job) -> Document | Refusal:
         if self._room <= 0:

@@ -82,7 +82,8 @@ class Supervisor:
         self._signals: list[int] = []
         for each in STOP_SIGNALS:
             signal.signal(each, lambda number, _: self._signals.append(number))
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # other servers reload on it; our files reload by themselves
+        if not os.isatty(1):  # habit sends it to reload a server, and our files reload by themselves
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
         _raise_file_limit(settings.limits.connections)
         self.site, self.admin = _bind("--listen", settings.listen), _bind_admin(settings)
         _check_state(settings.state)

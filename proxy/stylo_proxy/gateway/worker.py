@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import ssl
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 
 from stylo_extract.config_file import ConfigError
@@ -28,7 +29,7 @@ from stylo_proxy.settings import Limits, Settings
 log = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-MAX_SIDE_TASKS = 16
+MAX_WAITING_POSTS = 16
 WEBHOOK_SECONDS = 10
 
 
@@ -44,7 +45,7 @@ class Worker:
         gateway = Gateway(markdown, Throttles(settings.store or settings.state), settings, self._record)
         self._site = Listener(gateway, settings.limits, _certificate(settings))
         self._metrics = Metrics(settings.workers)
-        self._side_tasks: set[asyncio.Task[None]] = set()
+        self._poster, self._posts = ThreadPoolExecutor(1, "stylo-webhook"), list[Future[None]]()
         self._warned_of_proxy = False
 
     async def run(self, number: int, site: socket.socket, admin: socket.socket | None) -> None:
@@ -60,8 +61,7 @@ class Worker:
         await self._site.start(site)
         if admin:
             await Listener(Admin(self._site, self._metrics), Limits(connections=64)).start(admin)
-        if number == 0:
-            self._side_tasks.update(asyncio.create_task(_probe(origin)) for origin in self._relay.origins)
+        self._probes = [asyncio.create_task(_probe(origin)) for origin in self._relay.origins if number == 0]
 
         stopped = asyncio.create_task(stop.wait())
         while not stop.is_set() and os.getppid() == supervisor:  # an orphan would hold the port for ever
@@ -81,9 +81,9 @@ class Worker:
 
     def _on_drift(self, drift: Drift) -> None:
         self._metrics.add("layout_drifts")
-        self._side_tasks = {task for task in self._side_tasks if not task.done()}
-        if self._webhook and len(self._side_tasks) < MAX_SIDE_TASKS:
-            self._side_tasks.add(asyncio.create_task(asyncio.to_thread(_announce, self._webhook, drift)))
+        self._posts = [post for post in self._posts if not post.done()]
+        if self._webhook and len(self._posts) < MAX_WAITING_POSTS:
+            self._posts.append(self._poster.submit(_announce, self._webhook, drift))
 
 
 def _certificate(settings: Settings) -> ssl.SSLContext | None:

@@ -88,6 +88,7 @@ def test_hosts_schemes_queries_and_varied_headers_are_kept_apart(serve, origin):
     )
     variants = [
         ("", {}),
+        ("?", {}),
         ("?a", {}),
         ("", {"Host": "other.test"}),
         ("", {"X-Forwarded-Proto": "https"}),

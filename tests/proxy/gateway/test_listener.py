@@ -73,9 +73,10 @@ def impatient(origin, tmp_path_factory):
         yield running
 
 
-def test_headers_have_a_deadline_however_they_trickle(impatient):
+@pytest.mark.parametrize("start", [GET + "X: ", POST + "Content-Length: 9999\r\n\r\n"])
+def test_a_request_has_a_deadline_however_it_trickles(impatient, origin, start):
     with connect(impatient.port) as connection:
-        connection.sendall(b"GET / HTTP/1.1\r\nX: ")
+        connection.sendall(start.replace("PATH", origin.serving()).encode())
         connection.settimeout(0.1)
 
         def answer():
@@ -122,5 +123,6 @@ def test_at_the_connection_limit_idlers_give_way_and_then_newcomers_get_503(serv
         for busy in range(1, 5):
             stack.enter_context(connect(gateway.port)).sendall((GET.replace("PATH", stalled) + "\r\n").encode())
             eventually(lambda busy=busy: len(origin.calls[stalled]) == busy)
+        stack.enter_context(connect(gateway.port)).recv(1)  # one who is refused and stays makes no room by leaving
         assert gateway.get(origin.serving()).status == 503
     eventually(lambda: gateway.get(origin.serving()).status == 200)

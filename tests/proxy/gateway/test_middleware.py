@@ -17,7 +17,7 @@ from websockets.sync.client import connect as open_websocket
 
 import stylo_proxy
 from stylo_extract.config_file import ConfigError
-from stylo_proxy import MarkdownMiddleware
+from stylo_proxy import Detector, MarkdownMiddleware
 from stylo_proxy.gateway import converter
 from tests.support.net import CRAWLER, PERSON, connect, eventually, fetch
 from tests.support.origin import PROSE, page
@@ -68,11 +68,20 @@ def test_streamed_pages_convert_and_files_keep_their_ranges(tmp_path, caplog):
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
-def test_a_failure_in_extraction_serves_the_html_and_logs_why(monkeypatch, caplog):
-    monkeypatch.setattr(converter, "convert", lambda *_: 1 / 0)
+@pytest.mark.parametrize(("owner", "part"), [(converter, "convert"), (converter, "run"), (Detector, "classify")])
+def test_a_failure_of_ours_serves_the_html_and_logs_why(monkeypatch, caplog, owner, part):
+    monkeypatch.setattr(owner, part, lambda *_, **__: 1 / 0)
     with served(Route("/", lambda _: HTMLResponse(page()))) as port:
         assert fetch(port, "/", CRAWLER).body == page()
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_an_app_may_capitalise_its_headers():
+    response = HTMLResponse(page())
+    response.raw_headers = [(b"Content-Type", b"text/html"), (b"Vary", b"Cookie")]
+    with served(Route("/", response)) as port:
+        assert fetch(port, "/", CRAWLER).is_markdown
+        assert fetch(port, "/", PERSON).tokens("Vary") == {"cookie", "accept", "accept-encoding"}
 
 
 def test_rules_reload_and_apply_to_websockets(tmp_path):

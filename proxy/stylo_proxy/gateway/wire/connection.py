@@ -9,7 +9,7 @@ import httptools
 
 from stylo_proxy.gateway.asgi import Headers, tokens
 
-WINDOW = 256 << 10  # the most that is read ahead of the consumer, or written before waiting for the peer
+WINDOW = 128 << 10  # the most that is read ahead of the consumer, or written before waiting for the peer
 CHUNKED = (b"transfer-encoding", b"chunked")
 WEBSOCKET = (b"upgrade", b"websocket")
 LAST_CHUNK = b"0\r\n\r\n"

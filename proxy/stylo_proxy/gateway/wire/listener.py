@@ -5,39 +5,33 @@ the visitor leaves. A WebSocket handshake is a plain request: after a 101, the t
 """
 
 import asyncio
-import logging
 import re
 import socket
 import ssl
 import struct
 from contextlib import suppress
-from email.utils import formatdate
 from http import HTTPStatus
-from typing import cast
 from urllib.parse import quote, unquote
 
 import httptools
 
-from stylo_proxy.gateway.asgi import App, Event, Scope, plain_text, respond, tokens, without
+from stylo_proxy.gateway.asgi import App, Scope, plain_text, tokens, without
 from stylo_proxy.gateway.wire.connection import (
     CHUNKED,
-    LAST_CHUNK,
     WEBSOCKET,
     Connection,
     Malformed,
     Message,
-    chunk,
     head_bytes,
 )
+from stylo_proxy.gateway.wire.exchange import Exchange, status_line
 from stylo_proxy.settings import AUTHORITY, Limits
 
-log = logging.getLogger(__name__)
-
 IDLE_SECONDS = 75  # longer than load balancers keep theirs, so that they are the ones to close
+HANDSHAKE_SECONDS = 10
 LINGER_SECONDS = 2
 DRAIN_GRACE_SECONDS = 1
 BACKLOG = 2048
-_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}".encode() for status in HTTPStatus}
 _HOST = re.compile(AUTHORITY.encode())
 _ASCII = bytes(range(128))
 _ABSOLUTE = re.compile(rb"https?://([^/?]*)/?(.*)", re.IGNORECASE)
@@ -52,23 +46,19 @@ class Listener:
 
     async def start(self, bound: socket.socket) -> None:
         self._socket = bound
-        self._handshake = self.limits.client_seconds if self.tls else None
         self._server = await asyncio.get_running_loop().create_server(
             lambda: Visitor(self),
             sock=bound.dup(),
             backlog=BACKLOG,
             ssl=self.tls,
-            ssl_handshake_timeout=self._handshake,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS if self.tls else None,
         )
 
     def make_room(self) -> bool:
         """At the limit, the longest-idle connection gives way, so that slow clients cannot shut others out."""
-        if len(self.open) < self.limits.connections:
-            return True
-        oldest = next(iter(self.idle), None)
-        if oldest:
-            oldest.drop()
-        return oldest is not None
+        while len(self.open) >= self.limits.connections and self.idle:
+            next(iter(self.idle)).drop()
+        return len(self.open) < self.limits.connections
 
     async def drain(self) -> int:
         """Stops accepting and lets open requests finish. Returns how many had to be cut."""
@@ -85,10 +75,10 @@ class Listener:
         adopting = asyncio.gather(*adopt, return_exceptions=True)
         while loop.time() < began + self.limits.drain_seconds:
             await asyncio.sleep(0.05)
-            if loop.time() > began + DRAIN_GRACE_SECONDS:  # a request already on its way has arrived by now
+            if settled := loop.time() > began + DRAIN_GRACE_SECONDS:  # what was on its way has arrived by now
                 for visitor in [visitor for visitor in self.idle if not visitor.head_bytes]:
                     visitor.transport.close()
-            if adopting.done() and not self.open:
+            if adopting.done() and not self.open and (settled or not self.tls):  # a handshake is not yet in `open`
                 break
         cut = len(self.open) - len(self.idle)
         for visitor in list(self.open):
@@ -166,12 +156,12 @@ class Visitor(Connection):
     async def _serve(self) -> None:
         try:
             seconds = self.seconds
-            while await Exchange(self, await self._next_request(seconds)).run():
+            while await self._answer(await self._next_request(seconds)):
                 seconds = IDLE_SECONDS
             await self._linger()
         except Malformed as fault:
             headers, body = plain_text(f"{HTTPStatus(fault.status).phrase}: {fault}")
-            self.transport.write(head_bytes(_STATUS_LINES[fault.status], [*headers, (b"connection", b"close")]) + body)
+            self.transport.write(head_bytes(status_line(fault.status), [*headers, (b"connection", b"close")]) + body)
             await self._linger()
         except OSError:
             pass
@@ -179,6 +169,13 @@ class Visitor(Connection):
             if self.transport.get_write_buffer_size():
                 self.drop()
             self.transport.close()
+
+    async def _answer(self, request: Message) -> bool:
+        """Returns whether the connection can take another request."""
+        exchange = Exchange(self, request, self.seconds, lambda: self.listener.draining)
+        if not (finished := await exchange.run(self.listener.app, self._scope_of(request))):
+            self.drop()
+        return finished and request.keep_alive
 
     async def _next_request(self, idle_seconds: float) -> Message:
         self.listener.idle[self] = None
@@ -203,7 +200,7 @@ class Visitor(Connection):
                 self.transport.write_eof()
             await asyncio.sleep(LINGER_SECONDS)
 
-    def scope_of(self, request: Message) -> Scope:
+    def _scope_of(self, request: Message) -> Scope:
         path, mark, query = request.target.partition(b"?")
         return {
             "type": "http",
@@ -244,75 +241,3 @@ def _vet(request: Message, max_bytes: int) -> None:
 def _opens_websocket(request: Message) -> bool:
     bodiless = request.noted.get(b"content-length", b"0") == b"0" and b"transfer-encoding" not in request.noted
     return request.method == b"GET" and bodiless and b"websocket" in tokens(request.noted[b"upgrade"])
-
-
-class Exchange:
-    """One request and its response."""
-
-    def __init__(self, visitor: Visitor, request: Message) -> None:
-        self._visitor, self._request = visitor, request
-        self._expects = request.version == "1.1" and request.noted.get(b"expect", b"").lower() == b"100-continue"
-        self._head = b""
-        self._status = 0
-        self._chunked = self._bodiless = self._received = self._sent = False
-
-    async def run(self) -> bool:
-        """Returns whether the connection can take another request."""
-        try:
-            await self._visitor.listener.app(self._visitor.scope_of(self._request), self.receive, self.send)
-        except OSError as error:
-            if isinstance(error, Malformed) and not self._status:
-                raise
-        except Exception:
-            log.exception("a request failed")
-        if not self._status:
-            await respond(self.send, 500, *plain_text("Internal Server Error"))
-        if not self._sent:
-            self._visitor.drop()
-        return self._sent and self._request.keep_alive
-
-    async def receive(self) -> Event:
-        visitor, request = self._visitor, self._request
-        if self._received:
-            await visitor.loop.create_future()  # the app is cancelled when the visitor leaves
-        if self._expects and not (self._status or request.complete):
-            self._expects = False
-            visitor.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        try:
-            body = await visitor.read(request, None if self._status == 101 else visitor.seconds)
-        except TimeoutError:
-            raise Malformed("the body took too long", 408) from None
-        self._received = request.complete
-        return {"type": "http.request", "body": body, "more_body": not request.complete}
-
-    async def send(self, event: Event) -> None:
-        if event["type"] == "http.response.start":
-            self._start(event)
-            return
-        body, last = b"" if self._bodiless else event.get("body", b""), not event.get("more_body")
-        if self._chunked:
-            body = chunk(body) + LAST_CHUNK if last else chunk(body)
-        head, self._head = self._head, b""
-        await self._visitor.write(head + body, self._visitor.seconds)
-        self._sent = last
-
-    def _start(self, event: Event) -> None:
-        request, headers = self._request, list(event["headers"])
-        self._status = status = cast(int, event["status"])
-        present = dict(headers)
-        self._bodiless = status in (204, 304) or request.method == b"HEAD"
-        if b"date" not in present:
-            headers.append((b"date", formatdate(usegmt=True).encode()))
-        if status in (204, 304):
-            headers = without(headers, {b"content-length"})
-        elif b"content-length" not in present and not self._bodiless and status != 101:
-            self._chunked = request.version == "1.1"
-            request.keep_alive &= self._chunked
-        request.keep_alive &= request.complete and not self._visitor.listener.draining
-        if self._chunked:
-            headers.append(CHUNKED)
-        if status == 101:
-            headers += [WEBSOCKET, (b"connection", b"upgrade")]
-        elif not request.keep_alive or request.version == "1.0":
-            headers.append((b"connection", b"keep-alive" if request.keep_alive else b"close"))
-        self._head = head_bytes(_STATUS_LINES.get(status) or b"HTTP/1.1 %d " % status, headers)

@@ -1,0 +1,175 @@
+"""Fuzzes the parsers with atheris, each for a bounded time. An input that fails is saved and its path printed.
+
+python -m bench.fuzz [--seconds 30] [TARGET ...]
+"""
+
+import argparse
+import asyncio
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import Mock
+
+import atheris
+import h11
+
+with atheris.instrument_imports(include=["stylo_extract", "stylo_proxy"]):
+    from stylo_extract import extract
+    from stylo_extract.globs import compile_globs
+    from stylo_proxy.detect.address import TrustedProxies
+    from stylo_proxy.detect.headers import asks_for_markdown
+    from stylo_proxy.gateway import codings, forwarding, freshness, representation
+    from stylo_proxy.gateway.conversion import Document
+    from stylo_proxy.gateway.wire.connection import LAST_CHUNK, chunk, head_bytes
+    from stylo_proxy.gateway.wire.listener import Listener, Visitor
+    from stylo_proxy.policy.decide import Decision
+    from stylo_proxy.policy.format import Action
+    from stylo_proxy.policy.request import normal_path
+    from stylo_proxy.settings import Limits
+
+ROOT = Path(__file__).parents[1]
+PROXIES = TrustedProxies(["10.0.0.0/8"])
+LISTENER = Listener(Mock(), Limits())
+
+
+def header_list(data):
+    lines = (line.partition(b":") for line in data.replace(b"\r", b"").split(b"\n"))
+    return [(name.lower(), value.strip()) for name, _, value in lines]
+
+
+def accept(data):
+    assert not asks_for_markdown(data) or b"markdown" in data.lower()
+    assert not asks_for_markdown(dict(representation.page_request([(b"accept", data)]))[b"accept"])
+    assert codings.preferred(data) in {b"", *codings.ENCODERS}
+
+
+def forwarded(data):
+    """Whatever a client sends, it is known by the address that the trusted proxy appended."""
+    headers = [header for header in header_list(data) if header[0] != b"host"]
+    assert PROXIES.resolve(headers, "203.0.113.9", "http")[:3] == ("203.0.113.9", "http", "")
+    visitor = PROXIES.resolve([*headers, (b"x-forwarded-for", b"203.0.113.9")], "10.0.0.1", "http")
+    assert visitor.client_ip == "203.0.113.9"
+    visitor = PROXIES.resolve(headers, "10.0.0.1", "http")
+    assert visitor.scheme in ("http", "https") and re.fullmatch(r"[\w.:\[\]-]*", visitor.host + visitor.address)
+
+
+def globs(data):
+    glob, _, text = data[:60].decode(errors="replace").partition("\n")
+    if glob.count("*") < 6:
+        slowly = re.fullmatch(".*".join(map(re.escape, glob.split("*"))), text, re.DOTALL | re.IGNORECASE)
+        assert bool(compile_globs([glob]).fullmatch(text)) == bool(slowly)
+    path = normal_path(b"/" + data)
+    assert path.startswith("/") and "//" not in path and not {".", ".."} & set(path.split("/"))
+
+
+def extractor(data):
+    extract(data, "https://site.test/a/b").markdown.encode()
+
+
+def responses(data):
+    """No header of the origin's, and nothing in a page, makes the rules fail or breaks a header line."""
+    headers, decision, text = header_list(data), Decision(Action.MARKDOWN, None, ""), data.decode(errors="replace")
+    representation.objection(200, headers, decision, 1000)
+    if page := freshness.page_of(headers, headers, "", 1e9):
+        page.is_fresh_for(headers, 1e9)
+        assert page.answers(headers) and page.lifetime >= 0 and len(page.conditions) <= 1
+    sent = representation.markdown_headers(headers, Document(b"", "", "hit", 0, text, text), decision, True)
+    sent = forwarding.response_headers(sent, "http://app:8000", b"site.test", "https://site.test")
+    assert not re.search(rb"[\r\n]", b"".join(value for _, value in sent))
+    assert b"private" in freshness.directives(sent)
+
+
+def requests(data):
+    """What the listener accepts, another parser (h11) reads as that one request and no more."""
+
+    async def parse():
+        visitor = Visitor(LISTENER)
+        for piece in data.split(b"|"):
+            visitor.data_received(piece)
+        return [message for message in visitor.messages if message.complete]
+
+    for message in LOOP.run_until_complete(parse()):
+        body, peer = b"".join(message.chunks), h11.Connection(h11.SERVER)
+        headers = forwarding.request_headers(
+            message.headers, b"a", "::1", PROXIES.resolve([], "::1", "http"), "http://a"
+        )
+        head = head_bytes(b"%s %s HTTP/1.1" % (message.method, message.target), headers)
+        peer.receive_data(head + (chunk(body) + LAST_CHUNK if b"transfer-encoding" in dict(headers) else body))
+        try:
+            first, *parts, last = iter(lambda peer=peer: next_event(peer), None)
+        except h11.RemoteProtocolError:
+            continue  # an origin that refuses a request is not deceived by it
+        assert (first.method, first.target, len(first.headers)) == (message.method, message.target, len(headers))
+        assert b"".join(part.data for part in parts) == body and isinstance(last, h11.EndOfMessage)
+        assert not peer.trailing_data[0]
+
+
+def next_event(peer):
+    event = peer.next_event()
+    return None if event in (h11.NEED_DATA, h11.PAUSED) else event
+
+
+LOOP = asyncio.new_event_loop()
+PAGES = [file.read_bytes() for file in (ROOT / "proxy/stylo_proxy/demo/site").glob("*.html")]
+MARKUP = (
+    b"<ul><li><ol start=3><li><input type=checkbox checked>a</ul><dl><dt>a<dd>b</dl><details><summary>a</summary>b",
+    b"<table><caption>a<tr><th colspan=2 rowspan=2>a<td><pre>b</pre><table><tr><td>c</table></table>",
+    b"<p>a<sup><a href=#fn1 id=r1>1</a></sup></p><ol class=footnotes><li id=fn1>b <a href=#r1>^</a></ol>",
+    b"<math display=block><mfrac><mi>a</mi><msup><mn>1</mn><mo>+</mo></msup></mfrac></math><span class=math>\\(x\\)",
+    b'<figure><picture><source srcset="a 1x, b 2x"><img data-src=c width=9></picture><iframe src=//a/b></iframe>',
+    b'<base href=//a><script type="application/ld+json">{"@type":"Article","author":[{"name":"a"}]}',
+)
+SEEDS = {
+    accept: [b"text/markdown;q=0.9, text/html;q=0.5, */*", b"gzip;q=0.5, br, identity;q=0"],
+    forwarded: [
+        b"x-forwarded-for: 1.2.3.4:5, [::1]:6, 10.0.0.2\nx-forwarded-proto: https\nx-forwarded-host: a.test:1",
+        b'forwarded: for="[::ffff:1.2.3.4%a]";proto=https;host=a, for=10.0.0.2',
+    ],
+    globs: [b"/docs/*/a*b\n/docs/x/ab", b"a/%2e%2e/;x\\//b"],
+    extractor: [*PAGES, *MARKUP],
+    responses: [
+        b"content-type: text/html; charset=x\ncontent-length: 5\ncache-control: max-age=5, s-maxage=1\nage: 1\nvary: a",
+        b"date: Mon, 01 Jan 2024 00:00:00 GMT\nexpires: Fri, 01 Jan 2100 00:00:00 +0100\nlast-modified: 1 Jan 24 0:0",
+        b"location: http://app:8000/a\nrefresh: 1; url=//app:8000",
+    ],
+    requests: [
+        b"GET http://a/b?c HTTP/1.1\r\nHost: a\r\nConnection: x\r\nX: 1\r\n\r\n|GET / HTTP/1.0\r\n\r\n",
+        b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nX: 1\r\n\r\n",
+        b"PUT / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 1\r\n\r\n|a",
+    ],
+}
+TARGETS = {target.__name__: target for target in SEEDS}
+
+
+def fuzz(name, seconds):
+    folder = Path(tempfile.mkdtemp(prefix=f"stylo-fuzz-{name}-"))
+    for number, seed in enumerate(SEEDS[TARGETS[name]]):
+        (folder / str(number)).write_bytes(seed)
+    flags = f"-max_total_time={seconds}", "-timeout=20", "-max_len=4096", f"-artifact_prefix={folder}/", "-verbosity=0"
+    atheris.Setup([sys.argv[0], *flags, "-print_final_stats=1", str(folder)], TARGETS[name])
+    atheris.Fuzz()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", default=list(TARGETS), help=", ".join(TARGETS))
+    parser.add_argument("--seconds", type=int, default=30)
+    options = parser.parse_args()
+    if len(options.targets) == 1:
+        fuzz(options.targets[0], options.seconds)
+    failed = False
+    for name in options.targets:  # libFuzzer ends its process
+        command = [sys.executable, "-m", "bench.fuzz", name, "--seconds", str(options.seconds)]
+        run = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+        inputs = re.findall(r"number_of_executed_units: (\d+)", run.stdout)
+        print(
+            f"{name}: " + (run.stdout[-2500:] if run.returncode else f"{int(inputs[0]):,} inputs, no fault"), flush=True
+        )
+        failed |= bool(run.returncode)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

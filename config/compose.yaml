@@ -1,0 +1,35 @@
+# docker compose -f config/compose.yaml up --build
+services:
+  stylo:
+    build: ..
+    ports: ["8080:8080"]
+    environment:
+      STYLO_ORIGIN: http://site:80
+      STYLO_STORE: redis://valkey:6379/0
+      STYLO_POLICIES: /etc/stylo/policies.yaml
+    volumes:
+      # Mount the folder, not the file: editors replace a file, and a mounted file would stay the old one.
+      # This is the checkout; in production, use a folder that holds only policies.yaml and templates/.
+      - ..:/etc/stylo:ro
+      - state:/var/lib/stylo
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+  # Your site goes here.
+  site:
+    image: nginx:stable-alpine
+    volumes: ["../proxy/stylo_proxy/demo/site:/usr/share/nginx/html:ro"]
+
+  # Needed only when several replicas should share what they learn.
+  valkey:
+    image: valkey/valkey:8-alpine
+    command: [valkey-server, --maxmemory, 256mb, --maxmemory-policy, volatile-lru]
+    volumes: ["valkey:/data"]
+    restart: unless-stopped
+
+volumes:
+  state:
+  valkey:

@@ -1,0 +1,28 @@
+# Settings for `stylo serve --config config/stylo.yaml`. Flags and STYLO_* variables outrank this file, and paths are
+# relative to it. Commented values are examples; docs/settings.md has every key and its default.
+version: 1
+
+origin: http://127.0.0.1:8000
+listen: 127.0.0.1:8080
+admin: 127.0.0.1:8081
+
+# The proxies in front, whose X-Forwarded-* headers are believed.
+trusted_proxies: [127.0.0.1]
+
+policies: ../policies.yaml
+templates: ../templates
+
+# Other origins, by the visitor's host. Hosts that match none go to `origin`.
+# origins:
+#   - host: [docs.example.com, "*.docs.example.com"]
+#     origin: https://10.0.0.5:8443
+#     origin_host: docs.internal
+#     origin_tls_name: docs.internal
+#     origin_ca: internal-ca.pem
+
+# Replicas that name one Valkey or Redis server share layouts, cached Markdown and throttles.
+# store: redis://127.0.0.1:6379/0
+
+# limits:
+#   page_bytes: 16MiB
+#   cache_bytes: 256MiB
