@@ -1,0 +1,84 @@
+"""The samples in config/ and the settings page agree with the program."""
+
+import http.client
+import re
+import ssl
+from pathlib import Path
+
+import pytest
+import trustme
+import yaml
+
+from stylo_proxy.settings import Limits, Settings, address_of, load_settings
+from tests.support.net import CRAWLER, PATIENCE, fetch, free_port
+from tests.support.programs import nginx
+
+ROOT = Path(__file__).parents[2]
+CONFIG = ROOT / "config"
+
+
+@pytest.fixture
+def settings_from(monkeypatch):
+    def load(variables):
+        names = {f"STYLO_{name.upper()}" for name in Settings.model_fields}
+        for name, value in variables.items():
+            assert name in names
+            monkeypatch.setenv(name, value)
+        return load_settings()
+
+    return load
+
+
+def in_the_image():
+    return dict(re.findall(r"(STYLO_\w+)=(\S+)", (ROOT / "Dockerfile").read_text().partition("\nENV")[2]))
+
+
+def test_the_settings_sample_loads_with_or_without_its_examples(tmp_path):
+    assert load_settings(CONFIG / "stylo.yaml").policies.samefile(ROOT / "policies.yaml")
+    (tmp_path / "all.yaml").write_text(re.sub(r"(?m)^# (?=  |[a-z_]+:)", "", (CONFIG / "stylo.yaml").read_text()))
+    settings = load_settings(tmp_path / "all.yaml")
+    assert settings.origins and settings.store and settings.limits.page_bytes == 16 << 20
+
+
+def test_kubernetes_can_reach_the_probes_and_waits_for_the_drain(settings_from, gateway):
+    pod = next(yaml.safe_load_all((CONFIG / "kubernetes.yaml").read_text()))["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    settings = settings_from(in_the_image() | {each["name"]: each["value"] for each in container["env"]})
+    ports = {port["name"]: ("0.0.0.0", port["containerPort"]) for port in container["ports"]}
+    assert (address_of(settings.listen), address_of(settings.admin)) == (ports["http"], ports["admin"])
+    for probe in (container["livenessProbe"]["httpGet"], container["readinessProbe"]["httpGet"]):
+        assert probe["port"] == "admin" and fetch(gateway.admin_port, probe["path"]).status == 200
+    assert str(settings.state) in [each["mountPath"] for each in container["volumeMounts"] if "readOnly" not in each]
+    pause = int(container["lifecycle"]["preStop"]["exec"]["command"][1])
+    assert pod["terminationGracePeriodSeconds"] > pause + settings.limits.drain_seconds
+
+
+def test_compose_gives_the_read_only_container_a_state_volume(settings_from):
+    service = yaml.safe_load((CONFIG / "compose.yaml").read_text())["services"]["stylo"]
+    settings = settings_from(in_the_image() | service["environment"])
+    assert f"state:{settings.state}" in service["volumes"]
+    assert service["ports"][0].endswith(f":{address_of(settings.listen).port}")
+
+
+def test_systemd_waits_for_the_drain(settings_from):
+    unit = (CONFIG / "stylo.service").read_text()
+    settings = settings_from(dict(re.findall(r"(?m)^Environment=(\w+)=(.*)", unit)))
+    assert int(re.search(r"TimeoutStopSec=(\d+)", unit)[1]) > settings.limits.drain_seconds
+
+
+def test_the_nginx_sample_runs_and_lets_no_forged_host_through(serve, origin, tmp_path):
+    gateway, port, authority = serve(origin.url, "--trusted-proxy", "127.0.0.1"), free_port(), trustme.CA()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "site.pem")
+    sample = re.sub(r"/etc/ssl/\S+\.pem", str(tmp_path / "site.pem"), (CONFIG / "nginx.conf").read_text())
+    sample = sample.replace(":8080", f":{gateway.port}").replace("listen 443", f"listen 127.0.0.1:{port}")
+    authority.configure_trust(trust := ssl.create_default_context())
+    with nginx(tmp_path, port, sample):
+        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=PATIENCE, context=trust)
+        forged = {"Host": "example.com", "X-Forwarded-Host": "forged.test", "X-Forwarded-Proto": "http"}
+        connection.request("GET", origin.serving(), headers=CRAWLER | forged)
+        assert b"(https://example.com/pressing/)" in connection.getresponse().read()
+
+
+def test_every_setting_is_documented():
+    text = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in [*Settings.model_fields, *Limits.model_fields] if f"`{name}`" not in text] == []
