@@ -27,7 +27,7 @@ def fingerprint(body: Element) -> Frame:
         parts = [child for child in parent if child.tag in _PARTS or "-" in str(child.tag)]
         depth += len(parts) > 1
         for child in parts[:40]:
-            below, own, hashes = _shingles(path, name, child.tag, child.get("class", "")[:200])
+            below, own, hashes = _shingles(path, name, str(child.tag), child.get("class", "")[:200])
             frame.update(hashes)
             if depth < _DEPTH and len(queue) < _ELEMENTS and _is_frame(child):
                 queue.append((child, below, own, depth))

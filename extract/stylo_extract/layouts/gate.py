@@ -131,7 +131,8 @@ def apply(fit: Fit, matcher: Matcher, page: Page, options: Options) -> Reading |
 
 def _tally(rules: Sequence[LearnedRule], found: dict[Element, int], blocks: list[Block]) -> Tally:
     tally = Tally()
-    owners: dict[Element | None, int | None] = {None: None, **found}
+    owners: dict[Element | None, int | None] = {None: None}
+    owners.update(found.items())
     repeated: defaultdict[int, list[Block]] = defaultdict(list)
 
     def owner(element: Element | None) -> int | None:

@@ -137,7 +137,7 @@ class _Induction:
 
     def _own_names(self, part: Part) -> list[Selector]:
         """Inside the content, a rule goes by the element's own name, and a weak name needs its parent's as well."""
-        if 4 * part.content > self.pool.bodies[part.page].content * 2:
+        if 2 * part.content > self.pool.bodies[part.page].content:
             return []
         return [
             name

@@ -27,6 +27,7 @@ _SHELVES = 256
 _TRIED = 4  # layouts on one page
 _HOPELESS = 6  # failed fits, after which a layout learns from one page in RECHECK_EVERY
 _FLUSH_SECONDS = 2
+_WARN_SECONDS = 600
 
 Answer = TypeVar("Answer")
 Classify = Callable[[Page, Options], Reading]
@@ -56,7 +57,7 @@ class Learner:
 
     def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
         self._store, self._spare = open_store(store), SqliteStore(None)
-        self._retry_at = self._flush_at = 0.0
+        self._retry_at = self._warn_at = self._flush_at = 0.0
         self._lock, self._studying = threading.Lock(), threading.Lock()
         self._shelves: dict[str, Shelf] = {}
         self._lessons: deque[_Lesson] = deque(maxlen=8)
@@ -114,29 +115,29 @@ class Learner:
         self._flush()
         with self._lock:
             self._store.close()
+            self._spare.close()
 
     def _ask(self, question: Callable[[Store], Answer]) -> Answer:
         with self._lock:
             if time.monotonic() >= self._retry_at:
                 try:
-                    answer = question(self._store)
+                    return question(self._store)
                 except StoreError as error:
-                    if not self._retry_at:
-                        log.warning("layouts are kept in memory until their store works: %s", error)
-                        self._carry_on_alone()
                     self._retry_at = time.monotonic() + RETRY_SECONDS
-                else:
-                    # A store that can be read but not written is back only when it takes a write.
-                    if self._retry_at and isinstance(answer, bool):
-                        log.info("the layout store works again")
-                        self._retry_at = 0
-                    return answer
+                    if time.monotonic() >= self._warn_at:
+                        self._warn_at = time.monotonic() + _WARN_SECONDS
+                        log.warning("layouts are kept in memory until their store works: %s", error)
+                    self._carry_on_alone()
             return question(self._spare)
 
     def _carry_on_alone(self) -> None:
+        """Copy to memory the selectors last read from the store."""
         for host, shelf in self._shelves.items():
-            known = {name: (layout, Evidence()) for name, layout in shelf.layouts.items()}
-            Shelf(self._spare, host).save(known, revise=False)
+            if shelf.store is self._store:
+                spare = Shelf(self._spare, host)
+                had = {name: layout.version for name, layout in spare.layouts.items()}
+                newer = [layout for layout in shelf.layouts.values() if layout.version > had.get(layout.id, 0)]
+                spare.save({layout.id: (layout, Evidence()) for layout in newer}, revise=False)
 
     def _shelf(self, host: str) -> Shelf:
         return self._ask(lambda store: self._current(store, host))

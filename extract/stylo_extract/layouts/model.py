@@ -66,3 +66,8 @@ class Evidence(BaseModel):
     misses: list[Sketch] = []  # those that they have failed on since
     hits_at_first_miss: int = 0
     steps: dict[int, str] = {}  # only those that two pages share, so no page's own ids are written down
+
+
+class Export(BaseModel):
+    format: Annotated[int, Field(le=FORMAT)]
+    hosts: dict[str, Annotated[list[Layout], Field(max_length=MAX_LAYOUTS)]]

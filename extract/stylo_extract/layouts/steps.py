@@ -33,7 +33,7 @@ def digest(text: str) -> int:
 
 def steps_of(element: Element) -> tuple[tuple[str, ...], Keys]:
     get = element.get
-    return _steps(element.tag, get("class", "")[:400], get("id", "")[:61], get("role", "")[:30])
+    return _steps(str(element.tag), get("class", "")[:400], get("id", "")[:61], get("role", "")[:30])
 
 
 @lru_cache(maxsize=16384)

@@ -46,7 +46,7 @@ def token() -> str:
 _SCHEMA = (
     "CREATE TABLE hosts (host TEXT PRIMARY KEY, stamp TEXT, revision TEXT, proven INTEGER, used REAL)",
     "CREATE TABLE fields (host TEXT REFERENCES hosts ON DELETE CASCADE, name TEXT, value BLOB, UNIQUE (host, name))",
-    "CREATE TABLE hits (host TEXT REFERENCES hosts ON DELETE CASCADE, layout TEXT, count INTEGER, UNIQUE (host, layout))",
+    "CREATE TABLE hits (host TEXT REFERENCES hosts ON DELETE CASCADE, layout TEXT, count INT, UNIQUE (host, layout))",
     f"PRAGMA user_version = {FORMAT}",
 )
 

@@ -56,9 +56,12 @@ Selector = Annotated[str, BeforeValidator(_selector)]
 
 class Rule(Section):
     role: Role
+    """What the matched elements are."""
     selectors: Annotated[OneOrMany[Selector], AfterValidator(_some)]
+    """CSS selectors."""
     paths: OneOrMany[Annotated[str, AfterValidator(_path)]] = ()
-    confidence: float | None = Field(None, ge=0, le=1)  # StyloExtract's files have it; it changes nothing
+    """Globs for the paths on which the rule applies; all by default."""
+    confidence: float | None = Field(default=None, ge=0, le=1)  # StyloExtract's files have it; it changes nothing
 
     def applies_to(self, path: str) -> bool:
         return not self.paths or compile_globs(self.paths).fullmatch(unquote(path)) is not None

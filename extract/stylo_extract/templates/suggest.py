@@ -1,0 +1,44 @@
+"""Writes a template for an operator to edit, from sample pages or from learned layouts."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from stylo_extract.layouts.induce import induce
+from stylo_extract.layouts.model import LearnedRule
+from stylo_extract.layouts.pool import Pool
+from stylo_extract.layouts.sketch import sketch
+from stylo_extract.options import Options
+from stylo_extract.page.parse import Page
+from stylo_extract.roles import KEPT, Role
+from stylo_extract.selection import by_classifier
+from stylo_extract.templates.editing import heading, rule_lines
+
+_COMMENTS = {
+    Role.MAIN_CONTENT: "The content. Text outside it is dropped, unless a rule below keeps it.",
+    Role.BREADCRUMB: "Kept by the rag-full and agent-navigation profiles.",
+    Role.RELATED_LINKS: "Kept by the rag-full profile.",
+    Role.BOILERPLATE: "Removed from inside the content. Delete any that you want kept.",
+}
+
+
+def rules_from(pages: Sequence[Page]) -> list[LearnedRule]:
+    drawn = [sketch(page, by_classifier(page, Options()).blocks) for page in pages]
+    drawn = [(each, steps) for each, steps in drawn if any(Role.MAIN_CONTENT in node.roles for node in each.nodes)]
+    shared = Counter(step for _, steps in drawn for step in steps.items())
+    steps = dict(step for step, count in shared.items() if count >= min(2, len(drawn)))
+    return induce(Pool([each for each, _ in drawn], steps))
+
+
+def suggestion(host: str, rules: Sequence[LearnedRule], source: str) -> str:
+    selectors: dict[Role, dict[str, None]] = {}
+    for rule in rules:
+        kept = any(rule.role in roles for roles in KEPT.values())
+        if kept or rule.inside:
+            selectors.setdefault(rule.role if kept else Role.BOILERPLATE, {})[rule.selector] = None
+    sections = [
+        f"  # {_COMMENTS.get(role, 'Kept by the agent-navigation profile.')}\n" + rule_lines(role, [*selectors[role]])
+        for role in Role
+        if role in selectors
+    ]
+    advice = "# Add `paths: [/blog/*]` to a rule that suits one part of the site. Try it with `stylo template test`.\n"
+    return f"# Suggested from {source}.\n{advice}{heading(host)}" + "\n".join(sections)

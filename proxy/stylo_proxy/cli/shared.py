@@ -1,0 +1,51 @@
+"""Options and habits that the template, layouts and warm commands have in common."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from stylo_extract.layouts.store import Store
+
+Config = Annotated[Path | None, typer.Option("--config", help="The settings file.")]
+Templates = Annotated[Path | None, typer.Option("--templates", help="The folder of templates.")]
+State = Annotated[Path | None, typer.Option("--state", help="The gateway's state folder.")]
+StoreUrl = Annotated[str | None, typer.Option("--store", help="A redis:// URL, if the gateway uses one.")]
+
+
+def say(text: str, err: bool = False) -> None:
+    """Pages and their addresses cannot send the terminal commands."""
+    typer.echo("".join(each if each.isprintable() or each in "\n\t" else " " for each in text), err=err)
+
+
+def fail(message: str) -> NoReturn:
+    say(f"stylo: {message}", err=True)
+    raise typer.Exit(1)
+
+
+def checked_host(host: str) -> str:
+    from stylo_extract.templates.format import host_pattern
+
+    try:
+        return host_pattern(host)
+    except ValueError as error:
+        fail(str(error))
+
+
+@contextmanager
+def layout_store(config: Path | None, state: Path | None, url: str | None, create: bool = False) -> Iterator["Store"]:
+    from stylo_extract.layouts.shelf import open_store
+    from stylo_extract.layouts.store import StoreError
+    from stylo_proxy.settings import load_settings
+
+    place = load_settings(config, state=state, store=url).layout_store
+    if isinstance(place, Path) and not create and not place.exists():
+        say(f"There is no store at {place}; name the gateway's folder with --state.", err=True)
+    try:
+        with closing(open_store(place if create or isinstance(place, str) or place.exists() else None)) as store:
+            yield store
+    except StoreError as error:
+        fail(str(error))

@@ -1,0 +1,191 @@
+"""`stylo template`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stylo_proxy.cli.shared import Config, State, StoreUrl, Templates, checked_host, fail, layout_store, say
+
+if TYPE_CHECKING:
+    from stylo_extract.templates.folder import TemplateFolder
+    from stylo_extract.templates.format import Template
+
+app = typer.Typer(help="Add, list, show, remove, suggest and test per-host templates.", no_args_is_help=True)
+Host = Annotated[str, typer.Argument(help="example.com, or '*.example.com'.")]
+_PAGES = typer.Argument(metavar="FILE|URL...", help="Sample pages.")
+
+
+def _folder(config: Path | None, templates: Path | None) -> "TemplateFolder":
+    from stylo_extract.templates.folder import TemplateFolder
+    from stylo_proxy.settings import load_settings
+
+    return TemplateFolder(load_settings(config, templates=templates).templates, strict=False)
+
+
+def _path(folder: "TemplateFolder", host: str) -> Path:
+    """The host's file, even one that does not load, or else where it would go."""
+    from stylo_extract.templates.editing import file_name
+
+    if entry := folder.entries().get(host):
+        return entry[0]
+    usual = folder.path / file_name(host)
+    if any(path == usual for path, _ in folder.entries().values()):
+        fail(f"{usual} is the template of another host; rename it")
+    return usual.with_suffix(".yml") if usual.with_suffix(".yml").exists() else usual
+
+
+def _existing(folder: "TemplateFolder", host: str) -> Path:
+    path = _path(folder, checked_host(host))
+    return path if path.exists() else fail(f"{folder.path} has no template for {host}; see `stylo template list`")
+
+
+@app.command()
+def add(
+    host: Host,
+    selector: Annotated[list[str], typer.Option(help="CSS; may be given several times.")],
+    role: Annotated[str, typer.Option(help="MainContent, Boilerplate, Title...")] = "MainContent",
+    path: Annotated[list[str] | None, typer.Option(help="Only on paths that match this glob.")] = None,
+    templates: Templates = None,
+    config: Config = None,
+) -> None:
+    """Add a rule to a host's template, keeping its comments."""
+    from stylo_extract.config_file import suggest
+    from stylo_extract.roles import Role
+    from stylo_extract.templates.editing import add_rule
+
+    host = checked_host(host)
+    try:
+        chosen = Role(role)
+    except ValueError:
+        fail(f"there is no role {role!r}; {suggest(role, Role)}")
+    file = _path(_folder(config, templates), host)
+    try:
+        add_rule(file, host, chosen, selector, path or ())
+    except OSError as error:
+        fail(f"{file}: {error.strerror}")
+    say(f"{file}: {chosen} is {', '.join(selector)}")
+
+
+@app.command("list")
+def list_(templates: Templates = None, config: Config = None) -> None:
+    """List the templates, and report any that do not load."""
+    folder = _folder(config, templates)
+    for host, (path, template) in folder.entries().items():
+        say(f"{host:32} {len(template.rules):3} rules  {path}")
+    if folder.faults:
+        fail("\n".join(folder.faults))
+    if not folder.entries():
+        say(f"No templates in {folder.path}.")
+
+
+@app.command()
+def show(host: Host, templates: Templates = None, config: Config = None) -> None:
+    """Print a host's template."""
+    typer.echo(_existing(_folder(config, templates), host).read_bytes(), nl=False)
+
+
+@app.command()
+def remove(host: Host, templates: Templates = None, config: Config = None) -> None:
+    """Delete a host's template."""
+    path = _existing(_folder(config, templates), host)
+    try:
+        path.unlink()
+    except OSError as error:
+        fail(f"{path}: {error.strerror}")
+    say(f"Removed {path}")
+
+
+@app.command()
+def suggest(
+    host: Host,
+    pages: Annotated[list[str] | None, _PAGES] = None,
+    write: Annotated[bool, typer.Option("--write", help="Save it in the templates folder, where it is live.")] = False,
+    templates: Templates = None,
+    state: State = None,
+    store: StoreUrl = None,
+    config: Config = None,
+) -> None:
+    """Print a commented template, from sample pages or else from what was learned."""
+    from stylo_extract.layouts.shelf import Shelf
+    from stylo_extract.page.parse import parse
+    from stylo_extract.templates import editing
+    from stylo_extract.templates.suggest import rules_from, suggestion
+    from stylo_proxy.cli.extract import load_page
+
+    host = checked_host(host)
+    if pages:
+        rules, source = rules_from([parse(*load_page(page)) for page in pages]), f"{len(pages)} sample pages"
+    else:
+        with layout_store(config, state, store) as opened:
+            rules = [rule for each in Shelf(opened, host).layouts.values() if each.fit for rule in each.fit.rules]
+        source = "the layouts that Stylo has learned"
+    if not rules:
+        fail(f"no selectors were found for {host}; give a few pages of one kind as FILE or URL")
+    text = suggestion(host, rules, source)
+    if not write:
+        return typer.echo(text, nl=False)
+    if (path := _path(_folder(config, templates), host)).exists():
+        fail(f"{path} exists; remove it, or leave out --write")
+    try:
+        editing.write(path, text)
+    except OSError as error:
+        fail(f"{path}: {error.strerror}")
+    return say(f"Wrote {path}")
+
+
+@app.command()
+def test(
+    host: Host,
+    pages: Annotated[list[str], _PAGES],
+    url: Annotated[str | None, typer.Option(help="The address or path of the files, for rules with `paths`.")] = None,
+    templates: Templates = None,
+    config: Config = None,
+) -> None:
+    """Show what each selector matches and the Markdown. Fails if a selector matches nothing."""
+    from urllib.parse import urljoin
+
+    from stylo_extract.config_file import load
+    from stylo_extract.templates.format import Template
+    from stylo_proxy.cli.extract import load_page
+
+    folder, host = _folder(config, templates), checked_host(host)
+    own = _path(folder, host).exists()
+    template = (not own and folder.for_host(host)) or load(_existing(folder, host), Template)
+    counts: dict[str, int] = {}
+    faults = []
+    for source in pages:
+        html, address, charset = load_page(source)
+        say(f"== {source}")
+        # With no address to judge `paths` by, every rule is tried.
+        rules = tuple(rule if address or url else rule.model_copy(update={"paths": ()}) for rule in template.rules)
+        address = address or urljoin(f"https://{host.replace('*', 'www')}/", url or "")
+        warnings = _report(template.model_copy(update={"rules": rules}), html, address, charset, counts)
+        faults += [f"{source}: {warning}" for warning in warnings]
+    faults += [f"{css} matches nothing" for css, count in counts.items() if not count]
+    if faults or not counts:
+        fail("\n".join(faults) or "no rule's `paths` cover these pages")
+
+
+def _report(
+    template: "Template", html: bytes, url: str, charset: str | None, counts: dict[str, int]
+) -> tuple[str, ...]:
+    from difflib import unified_diff
+
+    from stylo_extract.hosts import host_and_path
+    from stylo_extract.options import Options
+    from stylo_extract.page.parse import parse
+    from stylo_extract.page.tree import text_of
+    from stylo_extract.pipeline import convert
+    from stylo_extract.templates.marks import mark
+
+    for (role, css), found in mark(parse(html, url, charset), template.rules, host_and_path(url)[1]).found.items():
+        counts[css] = counts.get(css, 0) + len(found)
+        say(f"{role:14} {css}: {len(found)} matched" + (f"  {text_of(found[0]):.60}" if found else ""))
+    result, automatic = (convert(html, url, charset, Options(front_matter=False), each) for each in (template, None))
+    lines = unified_diff(
+        automatic.markdown.splitlines(), result.markdown.splitlines(), "automatic", "template", n=0, lineterm=""
+    )
+    difference = "\n".join(lines) or "None."
+    say(f"\n-- Markdown\n{result.markdown}\n-- Difference from automatic extraction\n{difference}\n")
+    return result.warnings

@@ -1,0 +1,152 @@
+"""A polite crawler for one site: one request at a time, no cookies, and never another host."""
+
+import time
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import httpx
+from lxml import etree
+
+from stylo_extract.errors import PageTooLarge
+from stylo_extract.page.parse import parse
+from stylo_extract.page.urls import absolute
+from stylo_proxy.robots import Robots, parse_robots
+
+AGENT = "stylo-warm"
+_LARGEST = 8 << 20
+_MAX_ADDRESSES = 200_000
+_MAX_SITEMAPS = 50
+_NOT_PAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".zip", ".gz", ".css", ".js", ".mp4", ".txt")
+
+
+class CrawlError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Fetched:
+    url: str
+    html: bytes
+    charset: str | None
+    noindex: bool
+
+
+class Crawler:
+    """`start` is a page, whose links and whose site's sitemaps are followed, or a sitemap, which alone is read."""
+
+    def __init__(self, start: str, delay: float = 0.1, queries: bool = False) -> None:
+        try:
+            self._start = httpx.URL(start).copy_with(fragment=None)
+        except httpx.InvalidURL as error:
+            raise CrawlError(f"{start}: {error}") from None
+        if self._start.scheme not in ("http", "https") or not self._start.host:
+            raise CrawlError(f"{start} is not a URL; begin it with https://")
+        self._delay, self._queries = delay, queries
+        self._robots = Robots()
+        self._seen: set[str] = set()
+        self.waiting: deque[httpx.URL] = deque()
+        self.failures: list[str] = []
+
+    def pages(self, limit: int) -> Iterator[Fetched]:
+        headers = {"User-Agent": AGENT, "Accept": "text/html, application/xhtml+xml, */*;q=0.1"}
+        with httpx.Client(headers=headers, timeout=20) as self._client:
+            self._read_robots()
+            by_links = not self._start.path.endswith((".xml", ".xml.gz"))
+            if by_links:
+                self._offer(self._start, [""], asked=True)
+            self._read_sitemaps((self._robots.sitemaps or ["/sitemap.xml"]) if by_links else [str(self._start)])
+            if not self.waiting:
+                raise CrawlError(f"{self._start} leads to no page of its host that robots.txt allows")
+            # Redirects and files spend requests too, so that an endless chain of them ends.
+            for _ in range(3 * limit + 10):
+                if not self.waiting or not limit:
+                    return
+                if page := self._visit(self.waiting.popleft(), by_links):
+                    limit -= 1
+                    yield page
+
+    def _get(self, url: httpx.URL, only_html: bool = False) -> tuple[httpx.Response, bytes]:
+        time.sleep(max(self._delay, self._robots.delay))
+        self._client.cookies.clear()
+        body = bytearray()
+        try:
+            with self._client.stream("GET", url) as response:
+                wanted = not only_html or "html" in response.headers.get("content-type", "").lower()
+                for chunk in response.iter_bytes() if wanted and response.status_code == 200 else ():
+                    body += chunk
+                    if len(body) > _LARGEST:
+                        raise CrawlError(f"{url}: larger than 8 MiB")
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise CrawlError(f"{url}: {error or type(error).__name__}") from None
+        return response, bytes(body)
+
+    def _get_file(self, url: httpx.URL) -> tuple[int, bytes]:
+        for _ in range(5):
+            response, body = self._get(url)
+            if not (target := self._on_site(url, response.headers["location"]) if response.next_request else None):
+                break
+            url = target
+        return response.status_code, body
+
+    def _read_robots(self) -> None:
+        status, body = self._get_file(self._start.join("/robots.txt"))
+        if status >= 500:
+            raise CrawlError(f"robots.txt answered {status}, which forbids crawling; try again later")
+        self._robots = parse_robots(body.decode(errors="replace"), AGENT)
+
+    def _read_sitemaps(self, addresses: list[str]) -> None:
+        queue = list(addresses)
+        for _, address in zip(range(_MAX_SITEMAPS), queue, strict=False):
+            if url := self._on_site(self._start, address):
+                with suppress(CrawlError, etree.XMLSyntaxError, zlib.error):
+                    _, body = self._get_file(url)
+                    if body.startswith(b"\x1f\x8b"):
+                        body = zlib.decompressobj(31).decompress(body, 8 * _LARGEST)
+                    root = etree.fromstring(body.lstrip(), etree.XMLParser(resolve_entities=False))
+                    queue += [each.text or "" for each in root.iterfind("{*}sitemap/{*}loc")]
+                    self._offer(url, [each.text or "" for each in root.iterfind("{*}url/{*}loc")])
+
+    def _on_site(self, base: httpx.URL, href: str) -> httpx.URL | None:
+        try:
+            url = base.join(href.strip()).copy_with(fragment=None)
+        except (httpx.InvalidURL, ValueError):
+            return None
+        same = (url.raw_host, url.port) == (self._start.raw_host, self._start.port) and url.scheme in ("http", "https")
+        return url.copy_with(raw_path=url.raw_path) if same else None
+
+    def _offer(self, base: httpx.URL, hrefs: Iterable[str], asked: bool = False) -> None:
+        for href in hrefs:
+            url = self._on_site(base, href)
+            if not url or str(url) in self._seen or len(self._seen) >= _MAX_ADDRESSES:
+                continue
+            wanted = asked or ((self._queries or not url.query) and not url.path.lower().endswith(_NOT_PAGES))
+            if wanted and self._robots.allows(url.raw_path.decode()):
+                self._seen.add(str(url))
+                self.waiting.append(url)
+
+    def _visit(self, url: httpx.URL, by_links: bool) -> Fetched | None:
+        try:
+            response, html = self._get(url, only_html=True)
+            page = parse(html, str(url), response.charset_encoding)
+        except (CrawlError, PageTooLarge) as error:
+            self.failures.append(str(error))
+            return None
+        if response.next_request and self._on_site(url, location := response.headers["location"]):
+            self._offer(url, [location])
+        elif response.status_code != 200:
+            self.failures.append(f"{url}: answered {response.status_code} {response.headers.get('location', '')}")
+            if response.status_code in (429, 503):
+                self._delay = min(30, max(1, 2 * self._delay))
+        if not html:
+            return None
+        said = f"{page.meta.get('robots', '')},{response.headers.get('x-robots-tag', '')}".lower()
+        directives = set(said.replace(",", " ").split())
+        if by_links and directives.isdisjoint({"nofollow", "none"}):
+            links = (a for a in page.body.iter("a") if "nofollow" not in a.get("rel", "").lower())
+            self._offer(
+                url, dict.fromkeys(absolute(a.get("href", "").partition("#")[0], page.base) or "" for a in links)
+            )
+        return Fetched(str(url), html, response.charset_encoding, not directives.isdisjoint({"noindex", "none"}))

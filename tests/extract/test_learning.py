@@ -1,0 +1,132 @@
+import pytest
+
+from stylo_extract import Extractor, extract
+from stylo_extract.layouts.fingerprint import fingerprint
+from stylo_extract.layouts.learner import Learner
+from stylo_extract.options import Options
+from stylo_extract.page.parse import parse
+from stylo_extract.pipeline import convert
+from tests.support.sites import NEWSLETTER, frame, is_whole, paragraphs, post
+
+URL = "https://blog.test/log/"
+BOX = f'<div class="weekly"><p>{NEWSLETTER}</p></div>'
+
+
+def taught(page=post):
+    extractor = Extractor()
+    assert [extractor.extract(page(n), f"{URL}{n}").match for n in range(5)] == ["novel"] * 4 + ["hit"]
+    return extractor
+
+
+@pytest.mark.parametrize("profile", ["main-content-only", "rag-full", "agent-navigation"])
+def test_a_hit_gives_what_the_classifier_would_without_running_it(profile, monkeypatch):
+    extractor, expected = taught(), extract(post(9), URL, profile=profile)
+    monkeypatch.setattr("stylo_extract.selection.classify", None)
+    result = extractor.extract(post(9), URL, profile=profile)
+    assert (result.match, result.markdown) == ("hit", expected.markdown)
+
+
+def test_hosts_share_nothing_and_one_page_seen_often_is_one_page():
+    extractor = taught()
+    assert {extractor.extract(post(1), "https://other.test/").match for _ in range(6)} == {"novel"}
+
+
+def test_ids_and_hashed_classes_do_not_change_the_fingerprint():
+    one, other = (
+        fingerprint(parse(post(n, wrapper=f'div id="p{n}" class="css-{name} Post_body__{name}"')).body)
+        for n, name in ((1, "a8Xk2"), (2, "Zq91b"))
+    )
+    assert one == other
+
+
+@pytest.mark.parametrize(
+    "first", ["<html><body></body></html>", frame('<form class="login"><h1>Log in</h1><label>Name</label></form>')]
+)
+def test_an_odd_first_page_sets_no_rule(first):
+    extractor = Extractor()
+    extractor.extract(first, URL)
+    results = [extractor.extract(post(n), f"{URL}{n}") for n in range(8)]
+    assert all(is_whole(result, n) for n, result in enumerate(results))
+    assert results[-1].match == "hit"
+
+
+def test_a_redesign_in_mid_crawl_loses_nothing_and_is_reported_once():
+    learner, matches = Learner(), []
+    for n in range(16):
+        page = post(n) if n < 8 else post(n, wrapper='article class="story"')
+        result = convert(page, f"{URL}{n}", None, Options(), None, learner)
+        learner.run_deferred()
+        assert is_whole(result, n)
+        matches.append(result.match)
+    assert matches[8:] == ["refit"] * 3 + ["hit"] * 5
+    assert [(drift.host, drift.version) for drift in learner.drain_events()] == [("blog.test", 2)]
+    assert list(learner.revisions()) == ["blog.test"]
+
+
+@pytest.mark.parametrize("place", ["after", "footer"])
+def test_text_that_the_selectors_would_drop_fails_the_gate(place):
+    page = post(9, **{place: f"<section><p>{paragraphs(99)[0]}</p></section>"})
+    result = taught().extract(page, URL)
+    assert (result.match, result.markdown) == ("refit", extract(page, URL).markdown)
+
+
+def test_a_listing_in_the_same_frame_keeps_its_cards():
+    cards = "".join(
+        f'<div class="card"><h2><a href="/{n}">Trip {n}</a></h2><p>{paragraphs(n)[0]}</p></div>' for n in range(6)
+    )
+    result = taught().extract(frame(f'<h1>Logbook</h1><div class="cards">{cards}</div>'), URL)
+    assert all(paragraphs(n)[0] in result.text for n in range(6))
+
+
+def test_a_repeated_box_is_chrome_until_it_says_something_else():
+    assert NEWSLETTER in extract(post(9, BOX), URL).text
+    extractor = taught(lambda n: post(n, BOX))
+    assert NEWSLETTER not in extractor.extract(post(9, BOX), URL).text
+    assert "The quay is shut" in extractor.extract(post(9, BOX.replace("Every week", "The quay is shut")), URL).text
+
+
+@pytest.mark.parametrize(
+    ("block", "text"),
+    [
+        (f"<p>{NEWSLETTER}</p>", NEWSLETTER),
+        ('<div class="box"><h2>What every sailor should know before leaving the harbour</h2></div>', "every sailor"),
+        ('<div class="warning"><p>Never leave the engine running while the tank is being filled.</p></div>', "Never"),
+        ('<div class="box"><p>A berth costs $25 for each night, and water is included in that.</p></div>', "$25"),
+        ('<p class="state">In stock, and ready to leave our warehouse on the next working day.</p>', "In stock"),
+    ],
+)
+def test_what_repeats_may_still_be_content(block, text):
+    assert text in taught(lambda n: post(n, block)).extract(post(9, block), URL).text
+
+
+def test_near_copies_are_no_evidence_of_repetition():
+    def page(n):
+        return post(1, BOX).replace("Voyage 1", f"Voyage {n}")
+
+    assert NEWSLETTER in taught(page).extract(page(9), URL).text
+
+
+def test_rechecks_notice_chrome_that_moved_inside_the_content():
+    extractor = taught()
+    links = "".join(f'<li><a href="/t/{n}">Another section of the site, number {n}</a></li>' for n in range(60))
+    results = [
+        extractor.extract(post(n, f'<nav class="sidebar"><ul>{links}</ul></nav>'), URL, profile="main-content-only")
+        for n in range(10, 30)
+    ]
+    assert all(is_whole(result, n) for n, result in enumerate(results, 10))
+    assert [(r.match, "Another section" in r.text) for r in (results[0], results[-1])] == [
+        ("hit", True),
+        ("hit", False),
+    ]
+
+
+def test_pages_that_may_be_private_teach_nothing():
+    learner = Learner()
+    for n in range(6):
+        assert convert(post(n), URL, None, Options(), None, learner, learn=False).match == "novel"
+        learner.run_deferred()
+
+
+def test_a_bad_profile_names_the_good_one():
+    with pytest.raises(ValueError, match="did you mean 'rag-full'"):
+        extract("<p>a", profile="rag-ful")

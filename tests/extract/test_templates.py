@@ -1,0 +1,73 @@
+import pytest
+
+from stylo_extract import Extractor
+from stylo_extract.config_file import ConfigError
+from stylo_extract.templates.folder import TemplateFolder
+from tests.support.sites import is_whole, post
+
+TABLE = (
+    "<table id=t><tr><th>Port<th>Fee<tr class=a><td>Leith<td>4 <i class=x>secret</i><tr class=b><td>Oban<td>5</table>"
+)
+
+
+@pytest.fixture
+def convert(tmp_path):
+    def run(html, path="/", **rules):
+        lines = "".join(f"  - {{role: {role}, selectors: {css!r}, paths: [/, /a/*]}}\n" for role, css in rules.items())
+        (tmp_path / "t.yml").write_text(f"host: '*.site.test'\nrules:\n{lines}", "utf-8-sig")
+        return Extractor(tmp_path).extract(html, f"https://WWW.site.test:8443{path}", front_matter=False)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("html", "rules", "words"),
+    [
+        ("<p>a<div class=c>b <b class=x>no</b> c</div>", {"MainContent": ".c", "Boilerplate": ".x"}, "b c"),
+        ("<p>a<div class=x><p>no</div>", {"MainContent": "p", "Boilerplate": ".x"}, "a"),
+        ("<footer>no<p class=c>a</footer>", {"MainContent": ".c", "Footer": "footer"}, "a"),
+        (TABLE, {"MainContent": "#t", "Boilerplate": ".x, .b"}, "Port Fee Leith 4"),
+        (TABLE, {"MainContent": "#t > tbody > tr:nth-child(3) > td:nth-child(1)"}, "Oban"),
+        (TABLE, {"MainContent": "tr.b"}, "Port Fee Oban 5"),
+        ("<p>no<pre><code><i class=x>$ </i>ls</code></pre>", {"MainContent": "pre code", "Boilerplate": ".x"}, "ls"),
+    ],
+)
+def test_rules_choose_the_text(convert, html, rules, words):
+    result = convert(html, **rules)
+    assert (result.match, result.text.split()) == ("operator", words.split())
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+def test_a_cited_note_follows_unless_it_is_dropped(convert, dropped):
+    html = (
+        '<article><p>Claim<sup><a href="#fn1" class="footnote-ref">1</a></sup></p></article>'
+        '<div id=end><section class="footnotes"><ol><li id="fn1"><p>Source</p></li></ol></section></div>'
+    )
+    assert (
+        "Source" in convert(html, MainContent="article", Boilerplate="#end" if dropped else ".x").markdown
+    ) != dropped
+
+
+def test_stale_content_selectors_fall_back_though_the_title_matches(convert):
+    result = convert(post(1, "<p class=x>Members only</p>"), MainContent=".gone", Title="h1", Boilerplate=".x")
+    assert is_whole(result, 1) and "Members" not in result.text
+    assert result.match != "operator" and ".gone" in result.warnings[0]
+
+
+def test_rules_for_other_paths_are_silent(convert):
+    result = convert(post(1), "/b/1", MainContent="footer")
+    assert (is_whole(result, 1), result.match, result.warnings) == (True, "novel", ())
+
+
+def test_a_broken_file_is_reported_once_and_its_last_good_version_stays(tmp_path):
+    file = tmp_path / "a.test.yaml"
+    file.write_text("host: a.test\nrules:\n  - {role: main-content, selectors: p}\n")
+    folder = TemplateFolder(tmp_path)
+    good = folder.for_host("a.test")
+    file.write_text("host: a.test\nrules:\n  - role: Article\n    selectors: ['p[']\n")
+    [error] = folder.reload()
+    assert "a.test.yaml:4:" in str(error) and not folder.reload() and folder.for_host("a.test") is good
+    with pytest.raises(ConfigError, match="not a usable CSS selector"):
+        TemplateFolder(tmp_path)
+    file.unlink()
+    assert not folder.reload() and folder.for_host("a.test") is None

@@ -1,0 +1,93 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from stylo_extract import Extractor
+from stylo_proxy.cli.app import build
+from stylo_proxy.robots import parse_robots
+from tests.support.sites import frame, is_whole, post
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for n in range(7):
+        Path(f"{n}.html").write_text(post(n), "utf-8")
+
+
+def stylo(line, status=0):
+    result = CliRunner().invoke(build(line.split()[0]), line.split(), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "rules:\r\n- role: Article # why\r\n  selectors:\r\n  - article\r\n",
+        "rules: [{role: Article, selectors: article}] # why\r\n",
+    ],
+)
+def test_add_keeps_comments(rules):
+    Path("templates").mkdir()
+    Path("templates/mine.yml").write_bytes(f"# Mine\r\n{rules}host: a.test".encode())
+    stylo("template add A.test --selector #ad --role boilerplate")
+    assert all(text in stylo("template show a.test") for text in ("# Mine", "# why", '"#ad"'))
+    assert "2 rules" in stylo("template list")
+    assert "#ad matches nothing" in stylo("template test a.test 0.html 1.html", 1)
+    stylo("template remove a.test")
+    assert not list(Path("templates").iterdir())
+
+
+@pytest.mark.parametrize("host", ["../x", "/tmp/x", "a/b", ".."])
+def test_a_host_cannot_name_another_folder(host):
+    assert "not a host name" in stylo(f"template add {host} --selector p", 1)
+
+
+def test_a_suggestion_works_as_it_stands():
+    stylo("template suggest a.test 0.html 1.html 2.html --write")
+    assert "article.post: 1 matched" in stylo("template test a.test 3.html 4.html")
+    result = Extractor("templates").extract(post(9), "https://a.test/")
+    assert result.match == "operator" and is_whole(result, 9) and "rights reserved" not in result.text
+
+
+def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):
+    asked = []
+
+    class Site(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    links = "".join(f'<a href="{n}.html#top">Trip {n}</a> ' for n in range(6))
+    Path("index.html").write_text(
+        frame(f'{links}<a href="/private">a</a><a href="/?q">b</a><a rel=nofollow href=/no>c</a>')
+    )
+    Path("robots.txt").write_text("User-agent: *\nDisallow: /priv*e$\n")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Site, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        Path("sitemap.xml").write_text(f"<urlset><url><loc>{url}6.html</loc></url></urlset>")
+        report = stylo(f"warm {url} --delay 0 --host a.test")
+        server.shutdown()
+    assert "8 pages" in report and "article.post" in report and f"Thin pages (1):\n  {url}\n" in report
+    assert "/6.html" in asked and not {"/private", "/?q", "/no"} & set(asked)
+    assert "version 1" in stylo("layouts show a.test") and "article.post" in stylo("template suggest a.test")
+    Path("saved.json").write_text(stylo("layouts export"))
+    running = Extractor(store=".stylo/layouts.sqlite3")
+    assert running.extract(post(9), "https://a.test/").match == "hit"
+    stylo("layouts forget a.test")
+    assert running.extract(post(9), "https://a.test/").match == "novel"
+    stylo("layouts import saved.json")
+    assert running.extract(post(9), "https://a.test/").match == "hit"
+    assert "Invalid JSON" in stylo("layouts import 0.html", 1)
+
+
+def test_the_longest_rule_of_our_own_group_decides():
+    robots = parse_robots(
+        "User-agent: *\nDisallow: /\n\nUser-agent: Us\nUser-agent: b\nDisallow: /a\nAllow: /a/b", "us"
+    )
+    assert [robots.allows(path) for path in ("/", "/a/c", "/a/b/c", "/A")] == [True, False, True, True]
