@@ -70,4 +70,4 @@ def _options(profile: str, front_matter: bool) -> Options:
     try:
         return Options(Profile(profile), front_matter)
     except ValueError:
-        raise ValueError(f"there is no profile {profile!r}; {suggest(str(profile), Profile)}") from None
+        raise ValueError(f"there is no profile {profile!r}; {suggest(str(profile), map(str, Profile))}") from None

@@ -11,7 +11,7 @@ from stylo_extract.page.parse import Page
 from stylo_extract.page.read import read
 from stylo_extract.roles import KEPT, Role
 from stylo_extract.templates.format import Rule, Template
-from stylo_extract.templates.marks import BODY, Marks, make_readable, mark
+from stylo_extract.templates.marks import BODY, Marking, Marks, make_readable, mark
 from stylo_extract.templates.platform import platforms_for
 from stylo_extract.templates.selectors import compile_selector
 
@@ -24,12 +24,22 @@ class Selection:
 
 
 def select(page: Page, options: Options, template: Template | None, learner: Learner | None, learn: bool) -> Selection:
-    host, path = host_and_path(page.url)
     rules = template.rules if template else ()
     if options.selector:
         compile_selector(options.selector)
         rules = (Rule(role=Role.MAIN_CONTENT, selectors=(options.selector,)),)
-    marking = mark(page, rules, path)
+    marking = mark(page, rules, host_and_path(page.url)[1])
+    selection = _select(page, options, marking, None if options.selector else learner, learn)
+    for note in selection.reading.notes.values() if marking.marks else ():
+        # A note is read where it is cited, so the rule over the place where it stands has not been asked.
+        roles = (marking.marks.get(element) for element in (note.element, *note.element.iterancestors()))
+        if (role := next(filter(None, roles), None)) and role not in KEPT[options.profile]:
+            note.blocks = []
+    return selection
+
+
+def _select(page: Page, options: Options, marking: Marking, learner: Learner | None, learn: bool) -> Selection:
+    host, path = host_and_path(page.url)
     if reading := _by_marks(page, options, marking.marks):
         return Selection(reading, "operator")
     warnings: tuple[str, ...] = ()
@@ -41,7 +51,7 @@ def select(page: Page, options: Options, template: Template | None, learner: Lea
     for platform in () if "platforms" in options.skip else platforms_for(page):
         if reading := _by_marks(page, options, mark(page, platform.rules, path, marks).marks):
             return Selection(reading, adjusted or "platform", warnings)
-    if learner and host and not marks and not options.selector:
+    if learner and host and not marks:
         return Selection(*learner.read(host, page, options, by_classifier, learn), warnings)
     return Selection(by_classifier(page, options, marks), adjusted or "none", warnings)
 

@@ -1,10 +1,11 @@
 """A made-up blog whose pages differ as real ones do."""
 
 import random
+import re
 
-NOUNS = ["tide", "harbour", "rope", "sail", "anchor", "chart", "engine", "keel", "storm", "lantern", "crew", "berth", "compass", "deck", "island", "channel"]
-VERBS = ["shelters", "follows", "needs", "crosses", "marks", "outlasts", "steadies", "guides", "meets", "slows", "warns", "carries"]
-KINDS = ["old", "northern", "quiet", "heavy", "narrow", "salted", "early", "patient", "broken", "distant", "painted", "careful"]
+NOUNS = re.findall(r"\w+", "tide harbour rope sail anchor chart engine keel storm lantern crew berth")
+VERBS = re.findall(r"\w+", "shelters follows needs crosses marks outlasts steadies guides meets slows warns carries")
+KINDS = re.findall(r"\w+", "old northern quiet heavy narrow salted early patient broken distant painted careful")
 NEWSLETTER = "Every week our editors send the best of these stories to thousands of readers, and it costs nothing."
 
 
@@ -23,8 +24,8 @@ def frame(main, title="Harbour notes", footer=""):
         f'<!doctype html><html lang="en"><head><title>{title}</title></head><body>'
         f'<header class="masthead"><nav class="menu"><ul>{menu}</ul></nav></header>'
         '<nav class="breadcrumb" aria-label="Breadcrumb"><a href="/">Home</a> › <a href="/log">Logbook</a></nav>'
-        f'<main>{main}</main><footer class="colophon"><p>© 2026 Harbour notes. All rights reserved.</p>{footer}</footer>'
-        "</body></html>"
+        f'<main>{main}</main><footer class="colophon"><p>© 2026 Harbour notes. All rights reserved.</p>'
+        f"{footer}</footer></body></html>"
     )
 
 

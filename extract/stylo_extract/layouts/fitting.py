@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import median, median_low
 
 from stylo_extract.layouts.gate import Matcher, Tally, objection
 from stylo_extract.layouts.induce import induce
@@ -14,7 +14,7 @@ from stylo_extract.roles import KEPT, Profile, Role
 
 # The classifier is noisy, and more so about what it drops, so keeping more than it does is forgiven more readily.
 _LOST, _LOST_CHARACTERS = 0.05, 40
-_STRAY = 0.3
+_STRAY, _USUAL_STRAY = 0.3, 0.03  # on any page, and on the median one
 _RUINOUS = 0.25
 _AGREEING = 0.7  # of the pages
 _OTHER_PROFILES = 0.8  # F1
@@ -42,9 +42,14 @@ class Trial:
         return lost > max(share * (both + lost), min(_LOST_CHARACTERS, both))
 
     @property
-    def agrees(self) -> bool:
+    def strays(self) -> float:
+        """The share of what the selectors keep that the classifier would not, past a line or so."""
         both, _, stray = self.overlap()
-        return both > 0 and not self.loses() and stray <= max(_STRAY * (both + stray), 2 * _LOST_CHARACTERS)
+        return max(0, stray - 2 * _LOST_CHARACTERS) / (both + stray or 1)
+
+    @property
+    def agrees(self) -> bool:
+        return self.overlap()[0] > 0 and not self.loses() and self.strays <= _STRAY
 
     def f1(self, profile: Profile) -> float:
         both, lost, stray = self.overlap(profile)
@@ -83,7 +88,7 @@ def fit_to(pages: Sequence[Sketch], steps: Mapping[int, str], others: Sequence[S
     rules = induce(Pool(pages, steps))
     trials = [try_on(rules, page) for page in pages]
     agreeing = [trial for trial in trials if trial.agrees]
-    if len(agreeing) < _AGREEING * len(pages):
+    if len(agreeing) < _AGREEING * len(pages) or median_low(t.strays for t in trials) > _USUAL_STRAY:
         return None
     fit = _calibrate(rules, agreeing)
     if 2 * sum(objection(fit, trial.tally) is None for trial in agreeing) < len(pages):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from stylo_extract.layouts.sketch import Node, Sketch
 from stylo_extract.layouts.steps import CHILD, fragility, stands_alone
@@ -49,6 +50,8 @@ class Pool:
         self.sketches, self.steps = sketches, steps
         self._everywhere: dict[Selector, list[Part]] = {}
         self._outermost: dict[Selector, list[Part]] = {}
+        self._fragilities = {key: fragility(step) for key, step in steps.items()}
+        self._names: dict[tuple[Selector, ...], list[Selector]] = {}
         self.bodies = [self._grow(page, sketch) for page, sketch in enumerate(sketches)]
 
     def _grow(self, page: int, sketch: Sketch) -> Part:
@@ -73,10 +76,16 @@ class Pool:
         return CHILD.join(self.steps[key] for key in selector)
 
     def fragility(self, selector: Selector) -> float:
-        return sum(fragility(self.steps[key]) for key in selector)
+        return sum(map(self._fragilities.__getitem__, selector))
 
     def names(self, part: Part) -> list[Selector]:
         """Selectors that match the part, the sturdiest first: by itself, or by the way to it from an ancestor."""
+        path = tuple([each.node.keys for each in (part, *islice(part.ancestors(), _LONGEST_CHAIN))])
+        if path not in self._names:
+            self._names[path] = self._chains(part)
+        return self._names[path]
+
+    def _chains(self, part: Part) -> list[Selector]:
         found: list[Selector] = []
         chains: list[Selector] = [(key,) for key in part.steps[:5]]
         anchors = 0

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,11 +25,8 @@ _LINE = 200
 _VITAL_NAME = re.compile(
     r"price|stock|availab|warn|caution|danger|hazard|safety|important|admonition|alert|deprecat|allerg", re.I
 )
-_VITAL_TEXT = re.compile(
-    r"[$€£¥₹₩₽]\s?\d|\d\s?(?:[$€£₽円元]|USD|EUR|GBP|CHF|kr\b|zł)|\b(?:in|out of|low) stock\b|\bsold out\b"
-    r"|^\W*(?:warning|caution|danger|important|note)\b",
-    re.I,
-)
+_PRICE_OR_STOCK = re.compile(r"[$€£¥₹₩₽円元]|\d ?(?:USD|EUR|GBP|CHF|kr\b|zł)|[Ss]tock\b|[Ss]old [Oo]ut")
+_WARNING = re.compile(r"\W*(?:warning|caution|danger|important|note)\b", re.I)
 
 
 class Size(NamedTuple):
@@ -87,7 +85,7 @@ def sketch(page: Page, blocks: list[Block]) -> tuple[Sketch, dict[int, str]]:
         node.prose += size.prose
         if block.kind == "heading":
             node.headings += size.text
-        if place in tree.vital or _is_vital(block):
+        if place in tree.vital or (size.prose and _is_vital(block)):
             node.vital += size.text
         if role is Role.MAIN_CONTENT:
             if len(node.hashes) <= MAX_REPEATED_BLOCKS:
@@ -103,7 +101,12 @@ def sketch(page: Page, blocks: list[Block]) -> tuple[Sketch, dict[int, str]]:
 def _is_vital(block: Block) -> bool:
     if block.nests and any(nest.kind == "alert" for nest in block.nests):
         return True
-    return _VITAL_TEXT.search(block.text, 0, _LINE) is not None
+    return bool(_WARNING.match(block.text) or (len(block.text) <= _LINE and _PRICE_OR_STOCK.search(block.text)))
+
+
+@lru_cache(maxsize=16384)
+def _has_vital_name(steps: tuple[str, ...]) -> bool:
+    return _VITAL_NAME.search(" ".join(steps)) is not None
 
 
 def _sample(words: Iterable[str]) -> list[int]:
@@ -135,6 +138,6 @@ class _Tree:
         place = self._children[parent, keys] = len(self.nodes)
         self.nodes.append(Node(parent, keys))
         self.steps.update(zip(keys, steps, strict=True))
-        if parent in self.vital or (len(steps) > 1 and _VITAL_NAME.search(" ".join(steps))):
+        if parent in self.vital or _has_vital_name(steps):
             self.vital.add(place)
         return place

@@ -69,6 +69,7 @@ def is_learnable(selector: str) -> bool:
     return all(step == "*" or _STEP.fullmatch(step) for step in selector.split(CHILD))
 
 
+@lru_cache(maxsize=16384)
 def stands_alone(step: str) -> bool:
     """Whether the step says something of an element without the help of its parent."""
     return step in _LANDMARKS or any(sign in step for sign in ".#[-")

@@ -10,7 +10,7 @@ from stylo_extract.globs import compile_globs
 from stylo_extract.hosts import host_and_path
 from stylo_extract.page.parse import Page
 from stylo_extract.templates.format import Platform
-from stylo_extract.templates.selectors import find
+from stylo_extract.templates.selectors import Presence
 
 FOLDER = Path(__file__).with_name("platforms")
 
@@ -28,10 +28,11 @@ def platforms_for(page: Page) -> Iterator[Platform]:
         for tag in page.root.iter("meta")
         if tag.get("name", "").lower() == "generator" and (named := tag.get("content", "").strip())
     ]
+    presence = Presence(page.root)
     for platform, generator, hosts in platforms():
         if (
             (host and hosts.fullmatch(host))
             or any(map(generator.fullmatch, generators))
-            or any(find(page.root, css) for css in platform.match.selectors)
+            or any(map(presence.of, platform.match.selectors))
         ):
             yield platform

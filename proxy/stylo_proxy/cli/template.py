@@ -58,7 +58,7 @@ def add(
     try:
         chosen = Role(role)
     except ValueError:
-        fail(f"there is no role {role!r}; {suggest(role, Role)}")
+        fail(f"there is no role {role!r}; {suggest(role, map(str, Role))}")
     file = _path(_folder(config, templates), host)
     try:
         add_rule(file, host, chosen, selector, path or ())
