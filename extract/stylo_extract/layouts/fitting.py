@@ -14,7 +14,8 @@ from stylo_extract.roles import KEPT, Profile, Role
 
 # The classifier is noisy, and more so about what it drops, so keeping more than it does is forgiven more readily.
 _LOST, _LOST_CHARACTERS = 0.05, 40
-_STRAY, _USUAL_STRAY = 0.3, 0.03  # on any page, and on the median one
+_STRAY = 0.3
+_USUAL_ERROR = 0.02  # lost and stray together, on the median page
 _RUINOUS = 0.25
 _AGREEING = 0.7  # of the pages
 _OTHER_PROFILES = 0.8  # F1
@@ -42,14 +43,14 @@ class Trial:
         return lost > max(share * (both + lost), min(_LOST_CHARACTERS, both))
 
     @property
-    def strays(self) -> float:
-        """The share of what the selectors keep that the classifier would not, past a line or so."""
-        both, _, stray = self.overlap()
-        return max(0, stray - 2 * _LOST_CHARACTERS) / (both + stray or 1)
+    def error(self) -> float:
+        """The share of the text on which the two differ, past a line or so."""
+        both, lost, stray = self.overlap()
+        return max(0, lost + stray - 2 * _LOST_CHARACTERS) / (both + lost + stray or 1)
 
     @property
     def agrees(self) -> bool:
-        return self.overlap()[0] > 0 and not self.loses() and self.strays <= _STRAY
+        return self.overlap()[0] > 0 and not self.loses() and self.error <= _STRAY
 
     def f1(self, profile: Profile) -> float:
         both, lost, stray = self.overlap(profile)
@@ -88,7 +89,7 @@ def fit_to(pages: Sequence[Sketch], steps: Mapping[int, str], others: Sequence[S
     rules = induce(Pool(pages, steps))
     trials = [try_on(rules, page) for page in pages]
     agreeing = [trial for trial in trials if trial.agrees]
-    if len(agreeing) < _AGREEING * len(pages) or median_low(t.strays for t in trials) > _USUAL_STRAY:
+    if len(agreeing) < _AGREEING * len(pages) or median_low(t.error for t in trials) > _USUAL_ERROR:
         return None
     fit = _calibrate(rules, agreeing)
     if 2 * sum(objection(fit, trial.tally) is None for trial in agreeing) < len(pages):

@@ -5,6 +5,7 @@ First the content's containers, then what to take out of them, then a name for e
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 from stylo_extract.layouts.model import MAX_RULES, LearnedRule
 from stylo_extract.layouts.pool import Part, Pool, Selector, by_page
@@ -33,6 +34,11 @@ class _Induction:
         self.rules: list[LearnedRule] = []
         self.quorum = min(2, len(pool.bodies))  # one odd page makes no rule
         self.containers: set[Part] = set()
+        # A selector may match thousands of parts, and each of them asks about it.
+        self._repeats = cache(lambda selector: repeated_hashes(pool, selector))
+        self._roles = cache(lambda selector: _roles(pool.matches(selector)))
+        self._clutter = cache(self._is_clutter)
+        self._frame = cache(self._is_frame)
 
     def run(self) -> list[LearnedRule]:
         candidates = self._container_names()
@@ -49,7 +55,7 @@ class _Induction:
             for part in body.subtree():
                 if part in self.containers and self.containers.isdisjoint(part.ancestors()):
                     self._name_inside(part, _PATIENCE)
-        return self.rules[:MAX_RULES]
+        return self.rules
 
     def _add(self, selector: Selector, role: Role, inside: bool = False, repeats: Iterable[int] = ()) -> None:
         self.rules.append(LearnedRule(selector=self.pool.css(selector), role=role, inside=inside, repeats=[*repeats]))
@@ -106,9 +112,13 @@ class _Induction:
         return sum(max(vote, -_STRAY) for vote in votes.values()) / len(self.pool.bodies)
 
     def _name_frame(self, part: Part, patience: int) -> None:
-        if part.taken:
+        if part.taken or len(self.rules) == MAX_RULES:
             return
-        names = [] if part.holds_taken else [name for name in self.pool.names(part) if self._is_frame(name)]
+        names = (
+            []
+            if part.holds_taken
+            else [name for name in self.pool.names(part) if self._frame(name) and self._is_free(name)]
+        )
         if not self._settle(part, names, patience, inside=False):
             for child in part.children:
                 self._name_frame(child, patience - bool(names))
@@ -121,14 +131,14 @@ class _Induction:
         return sum(votes) >= self.quorum and 2 * sum(votes) >= len(votes)
 
     def _name_inside(self, part: Part, patience: int) -> None:
-        if part.taken:
+        if part.taken or len(self.rules) == MAX_RULES:
             return None
         tag, names = self._tag(part), []
         if (tag in BLOCK_TAGS or "-" in tag) and tag not in _HEADINGS and not part.holds_taken:
-            own = [name for name in self._own_names(part) if self._is_free(name)]
-            names = [name for name in own if not part.content and self._is_clutter(name)]
-            for name in own:
-                if part.content and part not in self.containers and (hashes := repeated_hashes(self.pool, name)):
+            own = self._own_names(part)
+            names = [name for name in own if not part.content and self._clutter(name) and self._is_free(name)]
+            for name in own if part.content and part not in self.containers else ():
+                if (hashes := self._repeats(name)) and self._is_free(name):
                     return self._add(name, Role.BOILERPLATE, True, hashes)
         if not self._settle(part, names, patience, inside=True):
             for child in part.children:
@@ -159,7 +169,7 @@ class _Induction:
         """Add a rule for the part, unless its children should have one each."""
         last_chance = patience <= 0 or not part.children or 2 * sum(part.node.roles.values()) > part.text
         for name in names:
-            roles = _roles(self.pool.matches(name))
+            roles = self._roles(name)
             if last_chance or len({_AUDIENCE[role] for role in roles}) == 1:
                 self._add(name, roles[0], inside)
                 return True
