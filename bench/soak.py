@@ -20,10 +20,11 @@ from tests.support.origin import page
 from tests.support.programs import memory_of, nginx, open_files_of
 
 ROUNDS, CLIENTS = 10, 8
-ALLOWED_GROWTH = 0.05  # from the middle of the run, when the bounded tables have filled, to its end
+STRANGERS = 60_000  # more than any table of clients holds
+ALLOWED_GROWTH = 0.05  # from the middle of the run, when the cache has filled too, to its end
 RULES = """rules:
-- {path: /private/*, action: block}
 - {types: AiBot, action: throttle, limit: 1000/minute}
+- {path: /private/*, action: block}
 - {accept: markdown, action: extract-markdown}
 - {types: AiBot, action: extract-markdown}
 """
@@ -63,6 +64,14 @@ def visit(port, seed, requests):
     return seen
 
 
+def fill_tables(port, client):
+    """Memory rightly grows until the bounded tables are full, so fill them before measuring."""
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
+        for number in range(STRANGERS):
+            connection.request("GET", "/private/", headers=client | {"X-Forwarded-For": f"2001:db8:{number:x}:ffff::1"})
+            connection.getresponse().read()
+
+
 def usage(processes):
     return sum(map(memory_of, processes)) / (1 << 20), sum(map(open_files_of, processes))
 
@@ -80,6 +89,7 @@ def main():
         running_gateway(Path(folder), f"http://127.0.0.1:{port}", "--trusted-proxy", "127.0.0.1", **options) as gateway,
         ThreadPoolExecutor(CLIENTS) as pool,
     ):
+        list(pool.map(fill_tables, [gateway.port] * 2, [PERSON, CRAWLER]))
         print("requests  worker MB  files  converters MB  files")
         for number in range(ROUNDS):
             seeds = range(number * CLIENTS, (number + 1) * CLIENTS)

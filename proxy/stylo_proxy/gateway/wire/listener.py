@@ -179,7 +179,9 @@ class Visitor(Connection):
 
     async def _next_request(self, idle_seconds: float) -> Message:
         self.listener.idle[self] = None
-        if not (self.messages or self.head_bytes):
+        if self.messages:
+            await asyncio.sleep(0)  # a long pipeline of cached pages would otherwise keep the loop to itself
+        elif not self.head_bytes:
             await self.wait(idle_seconds)
         deadline = self.loop.time() + self.seconds
         while not self.messages:
