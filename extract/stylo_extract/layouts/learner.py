@@ -25,7 +25,7 @@ RECHECK_EVERY = 25
 RETRY_SECONDS = 5.0
 _SHELVES = 256
 _TRIED = 4  # layouts on one page
-_HOPELESS = 6  # failed fits, after which a layout learns from one page in RECHECK_EVERY
+_HOPELESS = 4  # failed fits, after which a layout learns from one page in RECHECK_EVERY
 _FLUSH_SECONDS = 2
 _WARN_SECONDS = 600
 

@@ -52,7 +52,9 @@ def add_rule(path: Path, host: str, role: Role, selectors: Sequence[str], paths:
 
 def _appended(text: str, role: Role, selectors: Sequence[str], paths: Sequence[str]) -> str:
     text = text if text.endswith("\n") else text + "\n"
-    rules = next(value for key, value in yaml.compose(text, yaml.SafeLoader).value if fold(key.value) == "rules")
+    root = yaml.compose(text, yaml.SafeLoader)
+    assert root, "the file has already loaded"
+    rules = next(value for key, value in root.value if fold(key.value) == "rules")
     if not isinstance(rules, yaml.SequenceNode):
         return text
     if rules.flow_style:
