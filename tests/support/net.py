@@ -17,7 +17,7 @@ PERSON = {
 CRAWLER = {"User-Agent": "Mozilla/5.0 (compatible; GPTBot/1.4; +https://openai.com/gptbot)", "Accept": "*/*"}
 AGENT = {"User-Agent": "curl/8.5.0", "Accept": "text/markdown"}
 
-_ports = count(os.getpid() * 97)
+_ports = count(os.getpid() * 7919)
 
 
 def free_port():

@@ -50,6 +50,8 @@ def _greet(settings: Settings, site: socket.socket, admin: socket.socket | None)
     url = f"{'https' if settings.tls_cert else 'http'}://{Address(*site.getsockname()[:2])}"
     log.info("Stylo is at %s, in front of %s", url, ", ".join(filter(None, origins)))
     log.info("rules: %s; templates: %s; state: %s", settings.policies or "built-in", settings.templates, settings.state)
+    if "templates" in settings.model_fields_set and not settings.templates.exists():
+        log.warning("%s does not exist; templates will be read from it once it does", settings.templates)
     if admin:
         log.info("health and metrics: http://%s/healthz, /readyz, /metrics", Address(*admin.getsockname()[:2]))
     local = url.replace("//0.0.0.0", "//127.0.0.1").replace("[::]", "[::1]")

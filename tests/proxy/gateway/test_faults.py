@@ -191,9 +191,12 @@ def test_the_disk_fills_and_is_cleared(serve, origin):
     gateway, path = serve(origin.url, files={"policies.yaml": RULES % "ai"}), origin.script(site)
     with traffic(gateway, path) as load:
         allow(0)
+        load.flows()
+        written = len(gateway.log())
         for host in range(10):  # each has a layout to store
             assert gateway.get(origin.serving(headers=HTML), CRAWLER | {"Host": f"new{host}.test"}).is_markdown
         load.flows()
+        assert len(gateway.log()) == written
         allow(resource.RLIM_INFINITY)
         later = CRAWLER | {"Host": "later.test"}
         eventually(lambda: gateway.get(f"{path}{time.time_ns()}", later).headers["X-Stylo-Match"] == "hit")

@@ -39,7 +39,7 @@ def test_as_json_every_line_is_an_object(serve, origin):
     expected = {"status": 404, "verdict": "ai_crawler", "name": "GPTBot", "rule": "ai", "action": "extract-markdown"}
     expected |= {"outcome": "fallback", "fallback": "status", "dry_run": ["trial would block"]}
     assert {name: visit[name] for name in expected} == expected
-    assert lines[-1]["level"] == "warning"
+    assert any(line.get("level") == "warning" and "--trusted-proxy" in line["message"] for line in lines)
 
 
 def test_a_log_that_nobody_reads_stops_nothing(origin, tmp_path):

@@ -31,15 +31,15 @@ def test_past_the_queue_crawlers_get_html_and_people_never_wait(serve, origin):
 
 
 def test_a_process_that_dies_costs_one_crawler_its_markdown(serve, origin):
-    gateway, path = serve(origin.url), origin.serving()
+    gateway, path = serve(origin.url, env=limits(conversion_processes=1, conversion_queue=1)), origin.serving()
     converter = frozen(gateway, path)
-    with ThreadPoolExecutor() as pool:
-        crawl = pool.submit(gateway.get, path, CRAWLER)
-        eventually(lambda: len(origin.calls[path]) == 2)
-        gateway.get(path, PERSON)  # by now the worker has handed the page over
+    with ThreadPoolExecutor(3) as pool:
+        crawls = [pool.submit(gateway.get, f"{path}{n}", CRAWLER) for n in range(3)]
+        eventually(lambda: gateway.metric("stylo_fallbacks_total", reason="busy"))  # so one is in hand and one waits
         os.kill(converter, signal.SIGKILL)
-    assert crawl.result().body == page() and "crashed" in gateway.logged("fallback")
-    assert gateway.get(path, CRAWLER).is_markdown
+    assert [crawl.result().body for crawl in crawls].count(page()) == 2
+    assert gateway.metric("stylo_fallbacks_total", reason="crashed") == 1
+    assert all(gateway.get(f"{path}{n}", CRAWLER).is_markdown for n in range(3))
 
 
 def test_a_conversion_past_the_deadline_is_killed_and_not_tried_again_at_once(serve, origin):
@@ -57,7 +57,7 @@ def test_a_conversion_past_the_deadline_is_killed_and_not_tried_again_at_once(se
 def test_too_many_tags_pass_through_and_deep_nesting_converts(gateway, origin):
     crowded = page("<br>" * MAX_TAGS)
     assert gateway.get(origin.serving(crowded), CRAWLER).body == crowded
-    assert "too-large" in gateway.logged("fallback")
+    assert "tags" in gateway.logged("too-large")
     deep = gateway.get(origin.serving(page("<span>" * 20_000 + "The deepest words of all.")), CRAWLER)
     assert deep.is_markdown and "The deepest words of all." in deep.text
 
