@@ -31,7 +31,7 @@ def label(texts: list[str], reference: str) -> np.ndarray:
 
 
 def _tile(page: list[str], wanted: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Match runs of words, longest first and each reference word once, so that a teaser does not count as its article."""
+    """Match runs of words, longest first and each reference word once, so that a teaser is not its article."""
     places = defaultdict(list)
     for at in range(len(wanted) - _SEED + 1):
         places[tuple(wanted[at : at + _SEED])].append(at)

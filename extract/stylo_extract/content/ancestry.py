@@ -32,7 +32,7 @@ class Ancestry:
         """For each block, the innermost of its nodes for which a condition holds, or node 0."""
         along = holds[self.chain]
         along[-1] = True
-        return self.chain[along.argmax(axis=0), np.arange(len(self.leaf))]
+        return np.asarray(self.chain[along.argmax(axis=0), np.arange(len(self.leaf))])
 
     def outermost(self, holds: Flags) -> Ints:
         """For each block, the outermost of its nodes for which a condition holds, or its innermost node."""

@@ -143,10 +143,10 @@ def _page_state(page: Page) -> str:
     return ""
 
 
-# In order of trust, each with the most visible text beside which it is still looked at.
+# In order of trust, each with the most visible text that counts as thin beside it.
 SOURCES: list[tuple[Callable[[Page], str], int]] = [
     (_discourse, 2000),
-    (_noscript, 300),
-    (_json_ld, 600),
-    (_page_state, 300),
+    (_noscript, 250),
+    (_json_ld, 250),
+    (_page_state, 250),
 ]

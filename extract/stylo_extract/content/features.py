@@ -1,11 +1,12 @@
 """The numbers that describe each block to the trees. Training and serving both call `features`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stylo_extract.content.ancestry import Floats, Ints
+from stylo_extract.content.lexicon import PAGE_TYPES, Vocabulary
 from stylo_extract.content.markup import KINDS
 from stylo_extract.content.survey import Survey
 
@@ -15,18 +16,24 @@ Columns = Iterator[tuple[str, Floats]]
 _PROSE_SIZE = 80
 
 
-@dataclass
-class Lexicon:
-    """How far each word leans towards content (above 0) or away from it, as counted in training."""
-
-    markup: dict[str, float]
-    text: dict[str, float]
-    headings: dict[str, float]
+class Lexicon(NamedTuple):
+    markup: Vocabulary
+    text: Vocabulary
 
 
 def features(survey: Survey, lexicon: Lexicon) -> dict[str, Floats]:
     view = _View(survey, lexicon)
-    groups = (view.own, view.neighbours, view.place, view.containers, view.kinds, view.peers, view.section, view.page)
+    groups = (
+        view.own,
+        view.by_page_type,
+        view.neighbours,
+        view.place,
+        view.containers,
+        view.kinds,
+        view.peers,
+        view.section,
+        view.page,
+    )
     return {name: column for group in groups for name, column in group()}
 
 
@@ -52,25 +59,20 @@ def window_mean(values: Floats, weights: Floats, first: int, last: int) -> Float
     return np.asarray((sums[high] - sums[low]) / (totals[high] - totals[low] + 1e-6))
 
 
-def _leanings(word_lists: list[list[str]] | list[tuple[str, ...]], table: dict[str, float]) -> Floats:
-    """Rows of the least, greatest and mean leaning of each list's words."""
-    get = table.get
-    counts = np.array([len(words) + 1 for words in word_lists])
-    values = np.array([get(word, 0.0) for words in word_lists for word in (*words, "")])
-    starts = np.cumsum(counts) - counts
-    mean = np.add.reduceat(values, starts) / counts
-    return np.array([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts), mean])
-
-
 class _View:
     def __init__(self, survey: Survey, lexicon: Lexicon) -> None:
-        self.survey, self.lexicon, self.tree, self.block = survey, lexicon, survey.tree, survey.blocks
+        self.survey, self.tree, self.block = survey, survey.tree, survey.blocks
         tree, block = self.tree, self.block
         self.size, self.linked = block["size"], block["linked"]
         self.index = np.arange(len(self.size))
         self.heading = block["kind"] == 1
-        self.text_least, self.text_most, self.text_lean = _leanings(survey.words, lexicon.text)
-        self.node_least, self.node_most, _ = _leanings([markup.words for markup in survey.markup], lexicon.markup)
+        self.text = lexicon.text.look_up(survey.words)
+        self.markup = lexicon.markup.look_up([markup.words for markup in survey.markup])
+        self.text_lean, self.node_least, self.node_most = (
+            self.text.mean["any"],
+            self.markup.least["any"],
+            self.markup.most["any"],
+        )
         self.prose = self.size * (1 - self.linked) * np.minimum(self.size / _PROSE_SIZE, 1) + 1e-3
         self.node_size = tree.total(self.size) + 1e-3
         self.node_count = (tree.end - tree.start).astype(float)
@@ -89,7 +91,7 @@ class _View:
 
     def own(self) -> Columns:
         yield from self.block.items()
-        yield from {"text_least": self.text_least, "text_most": self.text_most, "text_lean": self.text_lean}.items()
+        yield from {"text_least": self.text.least["any"], "text_lean": self.text_lean}.items()
         chain = self.tree.chain
         yield "doubt", self.doubt
         yield "doubt_near", self.node_least[chain[:3]].min(axis=0)
@@ -98,6 +100,25 @@ class _View:
         yield "trust", self.node_most[chain].max(axis=0)
         yield "trust_near", self.node_most[chain[:3]].max(axis=0)
         yield "markup_sum", np.where(self.node_prose < 0.9, self.node_least + self.node_most, 0)[chain].sum(axis=0)
+
+    def by_page_type(self) -> Columns:
+        """Reviews are chrome in a shop and replies are content in a thread, so each has its own leanings."""
+        tree = self.tree
+        branch, peers = tree.outermost(self.node_prose < 0.3), self.survey.path[tree.leaf]
+        for name in ("shop", "thread"):
+            least, most = (
+                np.where(self.node_prose < 0.8, ends[name], 0)[tree.chain]
+                for ends in (self.markup.least, self.markup.most)
+            )
+            yield f"{name}_doubt", least.min(axis=0)
+            yield f"{name}_markup", (least + most).sum(axis=0)
+            yield f"{name}_branch_lean", (tree.total(self.size * self.text.mean[name]) / self.node_size)[branch]
+            yield f"{name}_peers_lean", group_mean(peers, self.text.mean[name], self.size)
+        title = {word for word in self.survey.words[self.title] if len(word) > 3}
+        on_topic = np.array([len(title.intersection(words)) for words in self.survey.words]) / max(len(title), 1)
+        yield "on_topic", on_topic
+        yield "peers_on_topic", group_mean(peers, on_topic, self.size)
+        yield "branch_on_topic", (tree.total(self.size * on_topic) / self.node_size)[branch]
 
     def neighbours(self) -> Columns:
         for by in (-2, -1, 1, 2):
@@ -188,24 +209,21 @@ class _View:
     def section(self) -> Columns:
         tree, index = self.tree, self.index
         sections = np.cumsum(self.heading)
-        lean = np.zeros((3, len(index)))
-        if self.heading.any():
-            words = [self.survey.words[number] for number in np.flatnonzero(self.heading)]
-            lean[:, self.heading] = _leanings(words, self.lexicon.headings)
+        least, lean = self.text.least["heading"] * self.heading, self.text.mean["heading"] * self.heading
         for name, starts in (("heading", self.heading), ("major", self.heading & (self.block["level"] <= 2))):
             last = np.maximum.accumulate(np.where(starts, index, 0))
-            yield f"{name}_least", lean[0, last]
-            yield f"{name}_lean", lean[2, last]
+            yield f"{name}_least", least[last]
+            yield f"{name}_lean", lean[last]
             yield f"{name}_distance", (index - last).astype(float)
             yield f"{name}_linked", self.linked[last]
         yield "heading_level", self.block["level"][np.maximum.accumulate(np.where(self.heading, index, 0))]
-        yield "worst_heading_passed", np.minimum.accumulate(np.where(index > self.title, lean[2], 0))
+        yield "worst_heading_passed", np.minimum.accumulate(np.where(index > self.title, lean, 0))
         yield "section_size", np.bincount(sections, self.size)[sections]
         yield "section_linked", group_mean(sections, self.linked, self.size)
         yield "section_lean", group_mean(sections, self.text_lean, self.size)
         headed = tree.nearest(tree.total(self.heading) > 0)
         first = np.minimum.accumulate(np.where(self.heading, index, index[-1])[::-1])[::-1]
-        yield "container_heading_lean", lean[2, first[tree.start[headed]]]
+        yield "container_heading_lean", lean[first[tree.start[headed]]]
 
     def page(self) -> Columns:
         facts = self.survey.page | {
@@ -218,6 +236,8 @@ class _View:
         for kind in ("main", "article", "post", "comments", "product", "card", "body"):
             nodes = self.survey.nodes_of(kind)
             facts[f"in_{kind}"] = self.prose[nodes[self.tree.chain].any(axis=0)].sum() / self.prose.sum()
+        for name in PAGE_TYPES:
+            facts |= {f"markup_{name}": self.markup.page[name], f"text_{name}": self.text.page[name]}
         facts["largest_article"] = self.node_prose[self.survey.nodes_of("article")].max(initial=0)
         for name, value in facts.items():
             yield f"page_{name}", np.full(len(self.index), float(value))

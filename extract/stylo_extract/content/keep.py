@@ -4,6 +4,7 @@ import numpy as np
 
 from stylo_extract.content.ancestry import Flags, Floats, Ints
 from stylo_extract.content.features import group_mean
+from stylo_extract.content.naming import under_related_heading
 from stylo_extract.content.survey import Survey
 from stylo_extract.page.blocks import Block
 
@@ -16,11 +17,13 @@ _SHORT = 60
 def choose(chances: Floats, blocks: list[Block], survey: Survey, columns: dict[str, Floats]) -> Flags:
     size = columns["size"]
     units = _units(blocks, survey)
-    chances = group_mean(units, chances, size + 0.01)
-    kept = (chances >= _threshold(chances, size)) & (size > 0)
     page = _Page(blocks, survey, columns)
+    chances = group_mean(units, np.where(page.frame(), chances / 50, chances), size + 0.01)
+    kept = (chances >= _threshold(chances, size)) & (size > 0)
     for rule in (page.holes, page.card_links, page.authors, page.offer):
         kept |= rule(kept)
+    for rule in (page.teasers, page.contents):
+        kept &= ~rule(kept)
     kept = page.with_headings(kept)
     kept |= page.pictures(kept)
     return np.asarray(np.bincount(units, kept)[units] > 0)
@@ -71,8 +74,13 @@ class _Page:
         before = np.maximum.accumulate(np.where(marked, self._index, -1))
         return before, np.minimum.accumulate(np.where(marked, self._index, len(marked))[::-1])[::-1]
 
+    def frame(self) -> Flags:
+        """The site's own footer and menus. On a very short page they would outweigh the content."""
+        landmarks = self._survey.nodes_of("footer", "nav") & (self._tree.total(self._size) < 1000)
+        return np.asarray(landmarks[self._tree.chain].any(axis=0) & ~self._within("main", "article"))
+
     def holes(self, kept: Flags) -> Flags:
-        """Written text between kept blocks of its own container, and code, tables and alerts anywhere among them."""
+        """Written text between kept blocks of its own container, and code, tables, figures and alerts among them."""
         tree, columns = self._tree, self._columns
         before, after = self._nearest_marked(kept)
         around = tree.nearest(tree.total(kept) > 0)
@@ -81,7 +89,9 @@ class _Page:
         plain = written & (around == self._container) & (columns["linked"] < 0.5) & (columns["doubt_near"] > -0.25)
         solid = (columns["kind"] == 2) | (columns["nested"] == 4) | ((columns["kind"] == 3) & (columns["linked"] < 0.5))
         dense = self._kept_share(kept)[around] > 0.5
-        return np.asarray(dense & ((between & plain) | (solid & (between | (columns["kind"] == 2)))))
+        figure = tree.nearest(self._survey.nodes_of("figure") & (tree.total(columns["images"]) > 0))
+        solid |= (figure > 0) & (self._count[figure] <= 4) & (tree.wider()[figure] == around)
+        return np.asarray(dense & ((between & (plain | solid)) | (columns["kind"] == 2)))
 
     def card_links(self, kept: Flags) -> Flags:
         """A kept card that has lost its link gets back the longest."""
@@ -117,6 +127,30 @@ class _Page:
             return np.zeros(len(kept), bool)
         near_price = np.abs(self._index - first_prices[0]) <= 1
         return np.asarray(beside_name & ((priced & near_price) | self._within("offer")))
+
+    def teasers(self, kept: Flags) -> Flags:
+        """Cards for other pages after an article, when they say so or stand outside it."""
+        tree, columns = self._tree, self._columns
+        away = (columns["linked"] > 0.8) & (columns["target"] > 1)
+        cards = (self._repeats >= 3) & (self._count > 1) & (self._count <= 8) & (tree.total(self._size) < 1200)
+        in_card = (cards & (tree.total(away & self._heading) == 1))[tree.chain].any(axis=0)
+        prose = kept & ~in_card & (self._size > _SHORT) & (columns["linked"] < 0.3)
+        if prose.sum() < 3:
+            return np.zeros(len(kept), bool)
+        article = self._survey.nodes_of("article") & (tree.total(prose) == prose.sum())
+        outside = ~article[tree.chain].any(axis=0) if article.any() else False
+        announced = self._within("related") | under_related_heading(self._blocks, self._survey)
+        return np.asarray(in_card & (np.cumsum(prose) >= 3) & (outside | announced))
+
+    def contents(self, kept: Flags) -> Flags:
+        """A list of links to the page's own headings, which the Markdown has anyway."""
+        jumps = (
+            (self._columns["target"] == 1) & (self._columns["linked"] > 0.8) & np.isin(self._columns["nested"], (1, 2))
+        )
+        tree = self._tree
+        lists = (tree.total(jumps) == self._count) & (self._count >= 3)
+        is_small = self._size @ jumps < self._size @ kept / 3
+        return np.asarray(lists[tree.chain].any(axis=0) & is_small & ((kept & self._heading).sum() > 2))
 
     def with_headings(self, kept: Flags) -> Flags:
         """A heading shares the fate of what stands under it. The title and the names of cards stand alone."""

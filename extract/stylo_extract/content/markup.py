@@ -52,7 +52,7 @@ KINDS = {
     "hero": "hero intro",
 }
 BIT = {kind: 1 << number for number, kind in enumerate(KINDS)}
-_BITS_OF = {
+KINDS_OF = {
     word: sum(BIT[kind] for kind, words in KINDS.items() if word in words.split())
     for word in " ".join(KINDS.values()).split()
 }
@@ -81,6 +81,6 @@ def _describe(tag: str, classes: str, name: str, role: str) -> Markup:
     words = tuple(dict.fromkeys([f"<{tag}", *([f"@{role}"] if role else []), *map(str.lower, own)]))
     kinds = 0
     for word in words:
-        kinds |= _BITS_OF.get(word, 0)
+        kinds |= KINDS_OF.get(word, 0)
     first = _WORD.findall(classes.strip().partition(" ")[0])
     return Markup(".".join([tag, *first]), words, kinds)

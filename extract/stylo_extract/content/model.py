@@ -8,13 +8,14 @@ from typing import Any
 
 from stylo_extract.content.ancestry import Floats
 from stylo_extract.content.features import Lexicon, features
+from stylo_extract.content.lexicon import Vocabulary
 from stylo_extract.content.survey import Survey
 from stylo_extract.content.trees import Trees
 
 
 class Model:
     def __init__(self, stored: Mapping[str, Any]) -> None:
-        self._lexicon = Lexicon(**stored["lexicon"])
+        self._lexicon = Lexicon(Vocabulary(stored["markup"]), Vocabulary(stored["text"]))
         self._trees = Trees(stored)
 
     def judge(self, survey: Survey) -> tuple[Floats, dict[str, Floats]]:

@@ -10,7 +10,9 @@ from stylo_extract.page.blocks import Block
 from stylo_extract.roles import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
-_RELATED_HEADING = re.compile(r"related|see also|further reading|read (?:more|next)|(?:may|might) also|similar", re.I)
+_RELATED_HEADING = re.compile(
+    r"related|recommended|see also|further reading|read (?:more|next)|(?:may|might) also|similar", re.I
+)
 _PAGE_TURN = re.compile(
     r"\W*(?:next|previous|prev|older|newer)(?: (?:page|posts?|topic|chapter|article|entries))?\W*", re.I
 )
@@ -28,7 +30,7 @@ def name_roles(kept: Flags, blocks: list[Block], survey: Survey, columns: dict[s
     linked = columns["linked"] > 0.3
     before_content = np.cumsum(kept) == 0
     outer = inside("header", "top", "footer", "bottom", "menu", "overlay")
-    related = (inside("related") & ~outer) | (_under_related_heading(blocks, survey) & ~inside("footer", "menu"))
+    related = (inside("related") & ~outer) | (under_related_heading(blocks, survey) & ~inside("footer", "menu"))
     trail = np.array([len(b.spans) > 2 and bool(_TRAIL.search(b.text[:200])) for b in blocks]) & before_content
     turns = np.array([len(b.text) < 30 and bool(_PAGE_TURN.fullmatch(b.text)) for b in blocks])
     first = columns["is_copy"] == 0
@@ -69,7 +71,7 @@ def name_roles(kept: Flags, blocks: list[Block], survey: Survey, columns: dict[s
     return roles
 
 
-def _under_related_heading(blocks: list[Block], survey: Survey) -> Flags:
+def under_related_heading(blocks: list[Block], survey: Survey) -> Flags:
     tree = survey.tree
     under = np.zeros(len(blocks), bool)
     ends = tree.end[tree.nearest(tree.total(survey.blocks["links"]) > 0)].tolist()

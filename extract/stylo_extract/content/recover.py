@@ -14,6 +14,7 @@ from stylo_extract.roles import CONTENT, Role
 # Embedded text must be this many times the visible text, or it is only a summary of it.
 _GAIN = 3
 _SHORTEST = 40
+_LONGEST_TEASER = 2000
 _SHELL_TEXT = 200
 _LONGEST_SPLASH = 80
 _MOUNTS = etree.XPath(
@@ -34,33 +35,44 @@ _FRAMEWORKS = {
 
 def recover(page: Page, reading: Reading, options: Options) -> None:
     """Add embedded content to the reading, in place of the visible blocks that it repeats."""
-    visible = _content_size(reading.blocks)
-    for source, most_visible in SOURCES:
-        if visible <= most_visible and (html := source(page)):
-            embedded = parse(html, page.url)
-            found = read(embedded, options)
-            # A whole page in `noscript` brings its own menus.
-            framed = has(embedded.body, "nav", "footer", "header")
-            roles = classify(embedded, found.blocks) if framed else [Role.MAIN_CONTENT] * len(found.blocks)
-            for block, role in zip(found.blocks, roles, strict=True):
-                block.role = role
-            if _content_size(found.blocks) >= max(_GAIN * visible, _SHORTEST):
-                said = " ".join(block.text for block in found.blocks)
-                kept = [
-                    b for b in reading.blocks if b.role not in CONTENT or not b.text or b.text.rstrip(".…") not in said
-                ]
-                reading.blocks = kept + found.blocks
+    if _content_size(reading.blocks) > _LONGEST_TEASER:
+        return
+    shown = [block for block in reading.blocks if block.role in CONTENT and block.text]
+    visible = _content_size([block for block in shown if not _in_frame(block)])
+    teaser = max((block.text for block in shown), key=len, default="")[:_SHORTEST]
+    for source, thin in SOURCES:
+        if html := source(page):
+            found = _read_embedded(parse(html, page.url), options)
+            said = " ".join(block.text for block in found.blocks)
+            if _content_size(found.blocks) >= max(_GAIN * visible, _SHORTEST) and (visible <= thin or teaser in said):
+                # With nothing better on the page, the classifier may have settled for the footer.
+                replaced = {block for block in shown if block.text.rstrip(".…") in said or _in_frame(block)}
+                reading.blocks = [block for block in reading.blocks if block not in replaced] + found.blocks
                 reading.notes |= found.notes
                 return
 
 
+def _read_embedded(embedded: Page, options: Options) -> Reading:
+    found = read(embedded, options)
+    # A whole page in `noscript` brings its own menus.
+    framed = has(embedded.body, "nav", "footer", "header")
+    roles = classify(embedded, found.blocks) if framed else [Role.MAIN_CONTENT] * len(found.blocks)
+    for block, role in zip(found.blocks, roles, strict=True):
+        block.role = role
+    return found
+
+
+def _in_frame(block: Block) -> bool:
+    return block.kind != "heading" and next(block.anchor.iterancestors("nav", "header", "footer"), None) is not None
+
+
 def app_shell(page: Page, blocks: list[Block]) -> str | None:
     """The framework whose script must run before the page says anything."""
-    size = _content_size(blocks)
-    if size > _SHELL_TEXT or not has(page.root, "script"):
+    if _content_size(blocks) > _SHELL_TEXT or not has(page.root, "script"):
         return None
     waiting = any(len(text_of(mount)) < _LONGEST_SPLASH and not has(mount, "h1", "p") for mount in _MOUNTS(page.body))
-    said = any(block.kind == "heading" for block in blocks) and size > _LONGEST_SPLASH
+    own = [block for block in blocks if block.role in CONTENT and not _in_frame(block)]
+    said = _content_size(own) > _LONGEST_SPLASH or {block.kind for block in own} >= {"heading", "paragraph"}
     if blocks and (said or not waiting):
         return None
     return next((name for name, test in _FRAMEWORKS.items() if page.root.xpath(f"boolean({test})")), "JavaScript")

@@ -18,6 +18,7 @@ from stylo_extract.page.elements import (
     tables,
     tabs,
     text,
+    times,
     twins,
 )
 from stylo_extract.page.parse import Page
@@ -61,4 +62,4 @@ def read(
 @lru_cache(maxsize=8)
 def _rulebook(skip: frozenset[str]) -> Rulebook:
     optional = [rule for step, rules in _RULES.items() if step not in skip for rule in rules]
-    return rulebook([*optional, *lists.RULES, *text.RULES])
+    return rulebook([*optional, *lists.RULES, *times.RULES, *text.RULES])
