@@ -20,7 +20,7 @@ def choose(chances: Floats, blocks: list[Block], survey: Survey, columns: dict[s
     page = _Page(blocks, survey, columns)
     chances = group_mean(units, np.where(page.frame(), chances / 50, chances), size + 0.01)
     kept = (chances >= _threshold(chances, size)) & (size > 0)
-    for rule in (page.holes, page.card_links, page.authors, page.offer):
+    for rule in (page.reference, page.holes, page.card_links, page.authors, page.offer):
         kept |= rule(kept)
     for rule in (page.teasers, page.contents):
         kept &= ~rule(kept)
@@ -79,19 +79,28 @@ class _Page:
         landmarks = self._survey.nodes_of("footer", "nav") & (self._tree.total(self._size) < 1000)
         return np.asarray(landmarks[self._tree.chain].any(axis=0) & ~self._within("main", "article"))
 
+    def reference(self, kept: Flags) -> Flags:
+        """Code, formulas and definitions within the content. They read unlike prose, and a manual needs them all."""
+        tree = self._tree
+        content = (self._kept_share(kept) > 0.7) & (tree.total(kept) > 1)
+        apart = self._survey.nodes_of("nav", "footer", "aside", "side", "details", "byline", "comments", "contents")
+        within = content[tree.chain].any(axis=0) & ~(apart & (tree.total(kept) == 0))[tree.chain].any(axis=0)
+        lists = np.array([markup.words[0] == "<dl" for markup in self._survey.markup])
+        return np.asarray(within & ((self._columns["kind"] == 2) | lists[tree.chain].any(axis=0)))
+
     def holes(self, kept: Flags) -> Flags:
-        """Written text between kept blocks of its own container, and code, tables, figures and alerts among them."""
+        """Written text between kept blocks of its own container, and tables, figures and alerts among them."""
         tree, columns = self._tree, self._columns
         before, after = self._nearest_marked(kept)
         around = tree.nearest(tree.total(kept) > 0)
         between = (before >= tree.start[around]) & (after < tree.end[around])
         written = np.array([block.element.tag in _WRITTEN_TAGS for block in self._blocks]) & ~self._heading
         plain = written & (around == self._container) & (columns["linked"] < 0.5) & (columns["doubt_near"] > -0.25)
-        solid = (columns["kind"] == 2) | (columns["nested"] == 4) | ((columns["kind"] == 3) & (columns["linked"] < 0.5))
+        solid = (columns["nested"] == 4) | ((columns["kind"] == 3) & (columns["linked"] < 0.5))
         dense = self._kept_share(kept)[around] > 0.5
         figure = tree.nearest(self._survey.nodes_of("figure") & (tree.total(columns["images"]) > 0))
         solid |= (figure > 0) & (self._count[figure] <= 4) & (tree.wider()[figure] == around)
-        return np.asarray(dense & ((between & (plain | solid)) | (columns["kind"] == 2)))
+        return np.asarray(dense & between & (plain | solid))
 
     def card_links(self, kept: Flags) -> Flags:
         """A kept card that has lost its link gets back the longest."""

@@ -7,8 +7,6 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from lxml import etree
-
 from stylo_extract.layouts.steps import Keys, digest, steps_of
 from stylo_extract.page.blocks import Block
 from stylo_extract.page.parse import Page
@@ -93,9 +91,7 @@ def sketch(page: Page, blocks: list[Block]) -> tuple[Sketch, dict[int, str]]:
                 node.hashes.append(digest(block.text) if repeatable else UNREPEATABLE)
             if len(words) < _SAMPLED_WORDS:
                 words += block.text[:2000].split()
-    return Sketch(
-        digest(etree.tostring(page.root, encoding="unicode") + (page.url or "")), tree.nodes, _sample(words)
-    ), tree.steps
+    return Sketch(page.checksum, tree.nodes, _sample(words)), tree.steps
 
 
 def _is_vital(block: Block) -> bool:

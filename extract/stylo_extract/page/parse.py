@@ -1,6 +1,7 @@
 """Bytes to the tree that a browser would show."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +34,7 @@ class Page:
     root: Element
     body: Element
     url: str | None
+    checksum: int  # of the source, to tell one page from another
     paywalled: bool = False  # its gated parts are withheld, and nothing hidden or embedded may be recovered
 
     @cached_property
@@ -76,18 +78,23 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
     streamed = 'id="S:' in html
     if streamed:
         html = html.replace("<!--/$-->", f"<{BOUNDARY_END}></{BOUNDARY_END}>")
-    root, misnested = _build(html, huge=False)
+    source = _encoded(html)
+    root, misnested = _build(source, huge=False)
     if misnested or _TOO_DEEP(root):
-        root, _ = _build(repair(html), huge=True)
+        root, _ = _build(_encoded(repair(html)), huge=True)
     body = _body(root)
     if streamed or "shadowroot" in html:
         compose(body)
-    return Page(root, body, url)
+    return Page(root, body, url, zlib.crc32(source))
 
 
-def _build(html: str, huge: bool) -> tuple[Element, bool]:
+def _encoded(html: str) -> bytes:
+    return html.encode("utf-8", "replace").translate(_FEEDS_TO_SPACES, _CONTROLS)
+
+
+def _build(source: bytes, huge: bool) -> tuple[Element, bool]:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=huge)
-    root = etree.fromstring(html.encode("utf-8", "replace").translate(_FEEDS_TO_SPACES, _CONTROLS), parser)
+    root = etree.fromstring(source, parser)
     errors = parser.error_log
     misnested = len(errors) >= _ERRORS_LOGGED or any(
         error.type_name in _MISNESTING and not _HARMLESS.match(error.message) for error in errors

@@ -11,7 +11,8 @@ PROSE = [
     "Crews are asked to close the gates behind them, to lower the paddles gently, and to report any leak.",
 ]
 FRAME = """<!doctype html><html lang="en"><head><title>{title}</title>{head}</head><body>
-<header><nav><ul><li><a href="/">Home</a><li><a href="/shop">Gift shop</a><li><a href="/visit">Visit us</a></ul></nav></header>
+<header><nav><ul>
+<li><a href="/">Home</a><li><a href="/shop">Gift shop</a><li><a href="/visit">Visit us</a></ul></nav></header>
 {body}
 <footer><p>All rights reserved by the river trust.</p><a href="/privacy">Privacy policy</a></footer></body></html>"""
 

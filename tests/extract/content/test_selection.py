@@ -8,7 +8,8 @@ BOATS = ["Heron", "Moorhen", "Kingfisher", "Dipper", "Grebe", "Teal"]
 
 def article(middle, after=""):
     return page(
-        f"<main><article><h1>The lock</h1>{paragraphs(PROSE[:2])}{middle}{paragraphs(PROSE[2:])}</article>{after}</main>"
+        f"<main><article><h1>The lock</h1>{paragraphs(PROSE[:2])}{middle}{paragraphs(PROSE[2:])}</article>"
+        f"{after}</main>"
     )
 
 
@@ -34,7 +35,7 @@ def test_a_kept_section_keeps_its_heading_and_a_figure_its_caption():
 
 @pytest.mark.parametrize("name", ["h2-related", "share-price-note", "comment", "footer-space"])
 def test_a_misleading_class_does_not_punch_a_hole_in_an_article(name):
-    said = "The keeper lives in the cottage by the top gate, and answers the bell from dawn until the last boat is through."
+    said = "The keeper lives in the cottage by the top gate, and answers the bell from dawn until dusk."
     assert said in texts(rendered(article(f'<p class="{name}">{said}</p>')), "//p")
 
 
@@ -51,7 +52,8 @@ def test_a_forum_keeps_each_post_with_its_author():
 
 def test_a_listing_keeps_each_card_with_its_link():
     cards = "".join(
-        f'<div class="card"><h3><a href="/boats/{name}">The {name} for hire</a></h3><p>Sleeps {n + 2}, with a stove and a galley.</p>'
+        f'<div class="card"><h3><a href="/boats/{name}">The {name} for hire</a></h3>'
+        f"<p>Sleeps {n + 2}, with a stove and a galley.</p>"
         f'<span class="price">£{n + 3}00</span></div>'
         for n, name in enumerate(BOATS)
     )
@@ -61,7 +63,8 @@ def test_a_listing_keeps_each_card_with_its_link():
 
 def test_a_product_keeps_name_price_stock_variants_and_specifications():
     body = f"""<main><div class="product"><h1>Brass windlass</h1><p class="price"><del>£40.00</del> £32.00</p>
-    <p class="stock">3 in stock</p><form><div class="variants"><label>Size</label><select><option>Short<option>Long</select></div>
+    <p class="stock">3 in stock</p><form><div class="variants">
+    <label>Size</label><select><option>Short<option>Long</select></div>
     <button>Add to basket</button></form><div class="description">{paragraphs()}</div>
     <table><tr><th>Weight<td>900 g<tr><th>Socket<td>Tapered</table></div></main>"""
     tree = rendered(page(body, "Brass windlass"))
@@ -73,12 +76,28 @@ def test_a_product_keeps_name_price_stock_variants_and_specifications():
 @pytest.mark.parametrize(
     "lines",
     [
-        ["水闸在洪水之后重建，管理员可以准确控制水位。", "船只在桥下等候，看到绿牌后依次进入。", "干旱的夏天，水闸每天只开两次。"],
-        ["水門は洪水のあとに建て直されました。", "船は橋の下で待ち、一そうずつ入ります。", "夏は一日に二回だけ開きます。"],
-        ["ประตูน้ำถูกสร้างขึ้นใหม่หลังน้ำท่วมและผู้ดูแลควบคุมระดับน้ำได้", "เรือจอดรอใต้สะพานแล้วเข้าทีละลำอย่างช้าๆ", "ในฤดูแล้งประตูน้ำเปิดเพียงวันละสองครั้ง"],
-        ["أعيد بناء السد بعد الفيضان، ويستطيع الحارس ضبط مستوى الماء.", "تنتظر القوارب تحت الجسر ثم تدخل واحدا بعد الآخر.", "في الصيف يعمل الهويس مرتين في اليوم فقط."],
+        [
+            "水闸在洪水之后重建，管理员可以准确控制水位。",
+            "船只在桥下等候，看到绿牌后依次进入。",
+            "干旱的夏天，水闸每天只开两次。",
+        ],
+        [
+            "水門は洪水のあとに建て直されました。",
+            "船は橋の下で待ち、一そうずつ入ります。",
+            "夏は一日に二回だけ開きます。",
+        ],
+        [
+            "ประตูน้ำถูกสร้างขึ้นใหม่หลังน้ำท่วมและผู้ดูแลควบคุมระดับน้ำได้",
+            "เรือจอดรอใต้สะพานแล้วเข้าทีละลำอย่างช้าๆ",
+            "ในฤดูแล้งประตูน้ำเปิดเพียงวันละสองครั้ง",
+        ],
+        [
+            "أعيد بناء السد بعد الفيضان، ويستطيع الحارس ضبط مستوى الماء.",
+            "تنتظر القوارب تحت الجسر ثم تدخل واحدا بعد الآخر.",
+            "في الصيف يعمل الهويس مرتين في اليوم فقط.",
+        ],
     ],
-)  # fmt: skip
+)
 def test_other_scripts_do_as_well_as_english(lines):
     assert texts(rendered(page(f"<div><h1>{lines[0][:6]}</h1>{paragraphs(lines)}</div>", lines[0][:6])), "//p") == lines
 
@@ -109,3 +128,21 @@ class TestProfiles:
     def test_agent_navigation_is_a_map_without_the_prose(self):
         assert self.links("agent-navigation") == ["Home", "Gift shop", "Visit us", "Guide", "Privacy policy"]
         assert PROSE[0] not in texts(rendered(self.PAGE, "agent-navigation"), "//p")
+
+
+def test_teasers_after_an_article_and_its_own_table_of_contents_are_not_content():
+    cards = "".join(
+        f'<div class="item"><h3><a href="/{name}">All about the {name}</a></h3><p>{PROSE[0][:70]} {name}.</p></div>'
+        for name in BOATS
+    )
+    contents = "".join(f'<li><a href="#{name}">{name}</a></li>' for name in BOATS[:4])
+    sections = "".join(f'<h2 id="{name}">{name}</h2><p>{name} crews: {PROSE[1]}</p>' for name in BOATS[:4])
+    tree = rendered(article(f"<ul>{contents}</ul>{sections}", f"<div>{cards}</div>"))
+    assert texts(tree, "//h2 | //h3 | //a") == BOATS[:4]
+
+
+def test_code_and_definitions_stay_whatever_their_wrapper_is_called():
+    code = '<div class="tab-dropdown-select"><pre>lock --open</pre></div>'
+    tree = rendered(article(f'{code}<dl><dt><a href="/paddle">paddle()</a><dd><div>New in 3.1.</div></dl>'))
+    assert texts(tree, "//pre | //a") == ["lock --open", "paddle()"]
+    assert "New in 3.1." in texts(tree, "//p")
