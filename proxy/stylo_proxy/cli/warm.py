@@ -35,7 +35,7 @@ def warm(
     from stylo_extract.pipeline import convert
     from stylo_extract.templates.folder import TemplateFolder
     from stylo_proxy.crawler import Crawler, CrawlError
-    from stylo_proxy.gateway.conversion import _tokens
+    from stylo_proxy.gateway.conversion import estimate_tokens
     from stylo_proxy.settings import load_settings
 
     settings = load_settings(config, templates=templates, state=state, store=store)
@@ -62,7 +62,7 @@ def warm(
     if not matches:
         fail("\n".join([f"{url} gave no HTML page", *crawler.failures[:_LISTED]]))
     say(f"{matches.total()} pages: " + ", ".join(f"{count} {match}" for match, count in matches.most_common()))
-    before, after = _tokens(html_bytes), _tokens(markdown_bytes)
+    before, after = estimate_tokens(html_bytes), estimate_tokens(markdown_bytes)
     say(f"About {before - after:,} tokens saved ({before:,} as HTML, {after:,} as Markdown)\n")
     with layout_store(config, state, store, create=True) as opened:
         print_layouts(opened, host)

@@ -44,14 +44,14 @@ class Document:
 
     @property
     def tokens(self) -> int:
-        return _tokens(len(self.body))
+        return estimate_tokens(len(self.body))
 
     @property
     def html_tokens(self) -> int:
-        return _tokens(self.html_bytes)
+        return estimate_tokens(self.html_bytes)
 
 
-def _tokens(size: int) -> int:
+def estimate_tokens(size: int) -> int:
     """An estimate that holds roughly across scripts: a token for every four bytes of UTF-8."""
     return -(-size // 4)
 
