@@ -10,6 +10,8 @@ from stylo_extract.page.blocks import Block
 
 # A lost paragraph is worse than a stray one, so a block this likely is kept whatever the rest of the page is.
 _ALWAYS_KEPT = 0.42
+_PLAUSIBLE = 0.12  # enough where the page's structure speaks for the block
+_PLAIN_PAGE_BLOCKS = 60
 _WRITTEN_TAGS = frozenset(["p", "li", "pre", "table", "dd", "dt", "blockquote", "code", "h2", "h3", "h4", "h5", "h6"])
 _SHORT = 60
 
@@ -20,6 +22,7 @@ def choose(chances: Floats, blocks: list[Block], survey: Survey, columns: dict[s
     page = _Page(blocks, survey, columns)
     chances = group_mean(units, np.where(page.frame(), chances / 50, chances), size + 0.01)
     kept = (chances >= _threshold(chances, size)) & (size > 0)
+    kept |= (chances >= _PLAUSIBLE) & (size > 0) & (page.plain(kept) | page.peers(kept))
     for rule in (page.reference, page.holes, page.card_links, page.authors, page.offer):
         kept |= rule(kept)
     for rule in (page.teasers, page.contents):
@@ -59,6 +62,7 @@ class _Page:
         self._size = columns["size"]
         self._index = np.arange(len(blocks))
         self._heading = columns["kind"] == 1
+        self._title = int(np.abs(columns["from_title"]).argmin())
         self._count = self._tree.end - self._tree.start
         self._container = self._tree.nearest(self._count > 1)
         self._repeats = np.bincount(survey.path)[survey.path]
@@ -78,6 +82,25 @@ class _Page:
         """The site's own footer and menus. On a very short page they would outweigh the content."""
         landmarks = self._survey.nodes_of("footer", "nav") & (self._tree.total(self._size) < 1000)
         return np.asarray(landmarks[self._tree.chain].any(axis=0) & ~self._within("main", "article"))
+
+    def plain(self, kept: Flags) -> Flags:
+        """On a small page, all that stands with the content and is not named as something else."""
+        tree = self._tree
+        if len(kept) > _PLAIN_PAGE_BLOCKS:
+            return np.zeros(len(kept), bool)
+        holds_all = tree.total(kept) == kept.sum()
+        landmarks = np.flatnonzero(holds_all & self._survey.nodes_of("main", "article"))
+        region = (landmarks if len(landmarks) else np.flatnonzero(holds_all))[-1]
+        kinds = ("nav", "side", "related", "share", "promotion", "advert", "breadcrumb", "comments", "byline", "details")
+        named = (self._survey.nodes_of(*kinds) & ~holds_all)[tree.chain].any(axis=0)
+        under_title = (self._columns["from_title"] >= 0) & ~under_related_heading(self._blocks, self._survey)
+        return np.asarray((tree.chain == region).any(axis=0) & under_title & ~named)
+
+    def peers(self, kept: Flags) -> Flags:
+        """The last posts of a thread or rows of a list, when most of what the same template wrote is kept."""
+        group = self._survey.path[self._tree.leaf]
+        written_apart = self._repeats[self._container] > 1
+        return np.asarray(written_apart & (group_mean(group, kept * 1.0, self._size + 0.01) > 0.6))
 
     def reference(self, kept: Flags) -> Flags:
         """Code, formulas and definitions within the content. They read unlike prose, and a manual needs them all."""
@@ -125,23 +148,24 @@ class _Page:
         return added
 
     def offer(self, kept: Flags) -> Flags:
-        """The price, stock and variants that stand with a product's name."""
-        columns = self._columns
-        priced = (columns["currency"] > 0) & (columns["digit"] > 0.15)
-        beside_name = (columns["from_title"] > -4) & (columns["from_title"] < 25) & (columns["is_copy"] == 0)
-        beside_name &= (self._size < 3 * _SHORT) & (columns["linked"] < 0.5) & ~self._within("nav", "related", "card")
-        first_prices = np.flatnonzero(priced & beside_name & (self._size < _SHORT))[:2]
-        is_product = self._survey.page["schema_product"] or self._survey.page["og_type"] == 2
-        if not len(first_prices) or not (is_product or self._within("price")[first_prices[0]]):
+        """The first price after a product's name, and the stock and variants that stand near it."""
+        columns, facts = self._columns, self._survey.page
+        elsewhere = self._survey.nodes_of("nav", "related", "card", "overlay") & ~self._tree.covers(self._title)
+        own = (columns["from_title"] > -4) & (self._size < 3 * _SHORT) & ~elsewhere[self._tree.chain].any(axis=0)
+        priced = own & (columns["currency"] > 0) & (columns["digit"] > 0.12) & (self._size < _SHORT)
+        first = int(priced.argmax())
+        declared = facts["schema_product"] or facts["og_type"] == 2 or facts["url_product"]
+        if not priced[first] or first - self._title > (80 if declared else 10 * self._within("price")[first]):
             return np.zeros(len(kept), bool)
-        near_price = np.abs(self._index - first_prices[0]) <= 1
-        return np.asarray(beside_name & ((priced & near_price) | self._within("offer")))
+        away = np.abs(self._index - first)
+        beside = own & (columns["is_copy"] == 0) & (((away == 1) & priced) | ((away < 25) & self._within("offer")))
+        return np.asarray((away == 0) | beside)
 
     def teasers(self, kept: Flags) -> Flags:
         """Cards for other pages after an article, when they say so or stand outside it."""
         tree, columns = self._tree, self._columns
         away = (columns["linked"] > 0.8) & (columns["target"] > 1)
-        cards = (self._repeats >= 3) & (self._count > 1) & (self._count <= 8) & (tree.total(self._size) < 1200)
+        cards = (self._repeats >= 3) & (self._count > 1) & (self._count <= 8)
         in_card = (cards & (tree.total(away & self._heading) == 1))[tree.chain].any(axis=0)
         prose = kept & ~in_card & (self._size > _SHORT) & (columns["linked"] < 0.3)
         if prose.sum() < 3:
@@ -177,7 +201,7 @@ class _Page:
             elif whole and kept_body[ends[level]] == kept_body[at] and not columns["linked"][at] and level > 1:
                 result[at] = columns["card_repeats"][at] >= 3 and kept[at]
             ends[level:] = [at] * (7 - level)
-        title = int(np.abs(columns["from_title"]).argmin())
+        title = self._title
         result[title] |= self._heading[title] and (columns["in_title"][title] > 0.5 or self._is_main_heading(title))
         return result if result.any() else kept
 
