@@ -3,6 +3,7 @@ import json
 import pytest
 import yaml
 
+from stylo_extract import extract
 from stylo_extract.markdown.writer import front_matter
 from stylo_extract.page.metadata import Metadata, read_metadata
 from stylo_extract.page.parse import parse
@@ -69,3 +70,19 @@ def test_field(html, field, value):
 @pytest.mark.parametrize("title", ["no", "Null", "a: b", "a #b", "a:", "1e3", "- a", "'a", 'a"\\', "語 🌱", "~", "*a"])
 def test_front_matter_values_stay_strings(title):
     assert yaml.safe_load(front_matter(Metadata(title=title)).strip().strip("-")) == {"title": title}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        '{"isAccessibleForFree":false,"hasPart":{"cssSelector":".paid"},}',
+        "{'isAccessibleForFree': 'False', 'hasPart': {'cssSelector': ['.other', '.paid']}}",
+        '{"headline":"A "b"","isAccessibleForFree":false,"cssSelector":"[class=\\"paid\\"]"}',
+        "{&quot;isAccessibleForFree&quot;:false,&quot;cssSelector&quot;:&quot;.paid&quot;}",
+    ],
+)
+def test_a_paywall_holds_when_its_json_does_not_parse(data):
+    page = '<script type="application/ld+json">%s</script><main><p>Free.</p><p class="paid">Gated.</p></main>'
+    assert extract(page % data).text == "Free."
+    free = data.replace("false", "true").replace("False", "True")
+    assert extract(page % free).text.split() == ["Free.", "Gated."]

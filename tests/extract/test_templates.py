@@ -71,3 +71,8 @@ def test_a_broken_file_is_reported_once_and_its_last_good_version_stays(tmp_path
         TemplateFolder(tmp_path)
     file.unlink()
     assert not folder.reload() and folder.for_host("a.test") is None
+
+
+def test_a_button_that_a_selector_names_is_kept(convert):
+    page = "<main><p>Open daily.</p><button class=q>Share</button><button>Close</button></main>"
+    assert convert(page, MainContent="main", Heading=".q").text.split() == ["Open", "daily.", "Share"]

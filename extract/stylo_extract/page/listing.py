@@ -107,9 +107,8 @@ class Listing:
         start = len(self._pieces)
         self._walk(child, preformatted or child.tag == "pre")
         is_empty = len(self._pieces) == start
-        if (is_empty and (kind == "line" or len(child) > 1 or child.tag == "li")) or not (
-            is_empty or self._pieces[-1].endswith("\n")
-        ):
+        is_line = kind == "line" or len(child) > 1 or child.tag == "li" or _is_like_previous(child)
+        if is_line if is_empty else not self._pieces[-1].endswith("\n"):
             self._line_ended = True
         return None
 
@@ -126,6 +125,11 @@ class Listing:
             self._pieces.append("\n")
         self._line_ended = False
         self._pieces.append(text)
+
+
+def _is_like_previous(box: Element) -> bool:
+    earlier = box.getprevious()
+    return earlier is not None and (earlier.tag, classes_of(earlier)) == (box.tag, classes_of(box))
 
 
 def _may_number(element: Element) -> bool:

@@ -113,6 +113,6 @@ def _body(root: Element) -> Element:
         if (inner := stray.find(".//body")) is not None and not body.attrib and not len(body):
             root.replace(body, inner)
             body = inner
-    body[:0] = strays
+    body[:0] = strays + root.findall("frameset")
     body.extend([sibling for sibling in body.itersiblings() if sibling.tag != "head"])
     return body

@@ -1,5 +1,6 @@
 """A page that declares a paywall gives crawlers only what it gives a visitor who has not paid."""
 
+import html
 import re
 from collections.abc import Iterator
 
@@ -23,14 +24,18 @@ _GATED_NAME = re.compile(
 )
 _BODIES = ("articleBody", "text", "reviewBody", "transcript", "recipeInstructions", "recipeIngredient", "step")
 _MOST_SELECTORS = 16
+_STRING = r""""(?:[^"\\]|\\.){0,300}+"|'[^']{0,300}+'"""
+_FREE_IN_TEXT = re.compile(rf"""{_FREE}["']?\s*+:\s*+["']?([\w:/.]{{1,40}})""")
+_SELECTORS_IN_TEXT = re.compile(rf"""cssSelector["']?\s*+:\s*+(\[(?:\s*+(?:{_STRING})\s*+,?)*+|{_STRING})""")
 
 
 def withhold(page: Page, options: Options) -> list[Removal]:
     """Empty the gated parts of the tree and of the schema.org data, and set `page.paywalled`."""
-    if options.include_paywalled or not _is_paywalled(page):
+    works = [node for node in (*page.schema.nodes, *_salvaged(page)) if _is_gated(node)]
+    if options.include_paywalled or not (works or _is_false(page.meta.get(_FREE.lower()))):
         return []
     page.paywalled = True
-    gated = list(_declared_parts(page)) or [
+    gated = list(_declared_parts(page, works)) or [
         element for element in page.body.iterfind(".//*[@class]") if _looks_gated(element)
     ]
     reason = "the page says that it is not free"
@@ -51,12 +56,15 @@ def _is_gated(node: Node) -> bool:
     return _FREE in node and _is_false(node[_FREE]) and not any(map(_NOT_A_PAGE.search, types(node)))
 
 
-def _is_paywalled(page: Page) -> bool:
-    return any(map(_is_gated, page.schema.nodes)) or _is_false(page.meta.get(_FREE.lower()))
+def _salvaged(page: Page) -> Iterator[Node]:
+    """What JSON-LD that does not parse says of a paywall. A stray comma must not give the article away."""
+    for text in map(html.unescape, page.schema.unreadable):
+        if any(map(_is_false, _FREE_IN_TEXT.findall(text))):
+            quoted = re.findall(_STRING, " ".join(_SELECTORS_IN_TEXT.findall(text)))
+            yield {_FREE: False, "cssSelector": [value[1:-1].replace('\\"', '"') for value in quoted]}
 
 
-def _declared_parts(page: Page) -> Iterator[Element]:
-    works = [node for node in page.schema.nodes if _is_gated(node)]
+def _declared_parts(page: Page, works: list[Node]) -> Iterator[Element]:
     parts = [part for work in works for part in page.schema.values(work, "hasPart") if isinstance(part, dict)]
     gated = works + [part for part in parts if _FREE not in part]
     selectors = [value for node in gated for value in page.schema.values(node, "cssSelector") if isinstance(value, str)]

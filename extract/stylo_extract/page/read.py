@@ -12,6 +12,7 @@ from stylo_extract.page.elements import (
     embeds,
     footnotes,
     hidden,
+    icons,
     images,
     lists,
     math,
@@ -35,7 +36,7 @@ _RULES = {
     "code": code.RULES,
     "callouts": callouts.RULES,
     "tables": tables.RULES,
-    "images": images.RULES,
+    "images": images.RULES + icons.RULES,
     "embeds": embeds.RULES,
     "controls": controls.RULES,
 }

@@ -146,6 +146,10 @@ class Reader:
         """Whether a visit would read the element, for handlers that walk a subtree themselves."""
         return self._marks.get(element) not in self._unread and not self._screened(element, self._offer(element))
 
+    def is_marked(self, element: Element) -> bool:
+        """Whether a selector names this very element."""
+        return element in self._marks
+
     def proceed(self, element: Element, after: Handler) -> None:
         """Read the element as if `after` had declined it."""
         handlers = self._offer(element).handlers

@@ -44,12 +44,13 @@ def first(*values: object) -> str:
 class Schema:
     def __init__(self, root: Element) -> None:
         self.documents: list[Any] = []
+        self.unreadable: list[str] = []
         for script in root.iter("script"):
             if "ld+json" in script.get("type", "").lower():
                 try:
                     self.documents.append(json.loads(_unwrapped(script.text or ""), strict=False))
                 except (ValueError, RecursionError):
-                    continue
+                    self.unreadable.append(script.text or "")
         self.nodes = list(_nodes(self.documents))
         self._by_id = {
             node["@id"]: node

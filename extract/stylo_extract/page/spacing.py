@@ -11,6 +11,7 @@ _LAYS_OUT = re.compile(r"(?:^|[\s:])(?:d-)?(?:inline-)?(?:flex|grid)(?:\s|$)")
 _STANDS_APART = re.compile(r"(?:^|[\s:])(?:(?:d-)?(?:block|flex|grid)|[mp][xlrse]-[1-9][\d.]*|badge|btn)(?:\s|$)")
 _OWN_BOX = ("block", "flex", "grid", "table", "list-item")
 _FIELDS = frozenset({"button", "label", "time"})
+_ROWS = frozenset({"div", "li", "dd", "td"})
 _LEVELS = 6
 
 
@@ -39,7 +40,10 @@ def set_apart(before: str, left: Element, after: str, right: Element) -> bool:
     # The style sheet is out of sight, but a new word that starts in a new, named element was not meant to join.
     starts_word = first.isupper() or not (first.isalpha() or (first.isdigit() and last.isdigit()))
     named = bool(classes_of(lefts[-1]) or classes_of(rights[-1]))
-    return named and starts_word and len(before) > 1 and not last.isupper() and rights[-1].tag not in ("sub", "sup")
+    # Nor were the spans of a box that has no text of its own, such as a row of labels and values.
+    in_row = shared.tag in _ROWS and lefts[-1].tag == rights[-1].tag == "span" and not (shared.text or "").strip()
+    is_word = len(before) > 1 or (in_row and last.isdigit())
+    return (named or in_row) and starts_word and is_word and not last.isupper() and rights[-1].tag not in ("sub", "sup")
 
 
 def _has_own_box(element: Element) -> bool:

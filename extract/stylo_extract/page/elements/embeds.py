@@ -5,7 +5,7 @@ import re
 from stylo_extract.page.blocks import Link
 from stylo_extract.page.css import pixels
 from stylo_extract.page.reader import Reader, Rule
-from stylo_extract.page.tree import Element, tidy
+from stylo_extract.page.tree import Element, printable, tidy
 
 # A player's address, the page that people would share, and what to call it.
 _PLAYERS = [
@@ -52,6 +52,14 @@ def _embed(reader: Reader, element: Element) -> bool:
     return True
 
 
+def _frame(reader: Reader, element: Element) -> None:
+    """A frameset has nothing but its frames, so each gets a line, under the best name that it has."""
+    if not element.get("title"):
+        element.set("title", printable(element.get("name") or element.get("src", "")))
+    _embed(reader, element)
+    reader.flush()
+
+
 def _address(element: Element) -> str:
     if element.tag in _PLAYER_TAGS:
         return _PLAYER_TAGS[str(element.tag)] + name if (name := element.get("videoid")) else ""
@@ -62,4 +70,4 @@ def _address(element: Element) -> str:
     return next(filter(None, found), "")
 
 
-RULES = [Rule(_embed, tags="iframe video audio object embed " + " ".join(_PLAYER_TAGS))]
+RULES = [Rule(_frame, tags="frame"), Rule(_embed, tags="iframe video audio object embed " + " ".join(_PLAYER_TAGS))]

@@ -8,7 +8,7 @@ from lxml import etree
 
 from stylo_extract.page.css import Sheet, inline_hiding, inline_style
 from stylo_extract.page.reader import Reader, Rule
-from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
+from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, asks, classes_of, empty, has, text_of
 
 _HIDING_CLASS = (
     r"^(?:(?:is-|u-|uk-|tw-|js-)?(?:hidden|invisible)!?|!hidden|hide|d-none|dn|display-none|ng-hide|w-condition-invisible"
@@ -33,6 +33,8 @@ _HOLDS_PANELS = re.compile(
 )
 _OPENS_NEXT = re.compile(r"accordion|toggle|question|collaps|trigger|expand|spoiler|(?:read|show)[-_]?more", re.I)
 _TOGGLES = re.compile("toggle|display|show|expand|hidden", re.I)
+_READ_MORE = re.compile(r"\W*(?:read|show|see|view) (?:more|all|full|answer)", re.I)
+_CLICKS = ("onclick", "@click", "x-on:click", "v-on:click", "ng-click")
 _POINTERS = [
     etree.XPath(f"descendant::*/@{name}", smart_strings=False)
     for name in ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
@@ -70,6 +72,8 @@ def _screen(reader: Reader, element: Element) -> bool:
     name, spoken = _hiding_class(classes_of(element))
     if not name or (not spoken and "display" in inline_style(element)) or (spoken and _names_an_icon(element)):
         return False
+    if name.endswith("invisible") and not spoken and _cut_to_visible(element):
+        return False
     return _drop(reader, element, f"the class {name}", for_good=spoken)
 
 
@@ -97,6 +101,8 @@ def _drop(reader: Reader, element: Element, reason: str, for_good: bool = False)
         return False
     for_good = for_good or element.tag in ("svg", "script") or not (len(element) or (element.text or "").strip())
     if not for_good and reader.state(Visibility).is_reachable(element):
+        if reader.spans and reader.spans[-1].text in ("...", "…"):
+            reader.spans.pop()  # It stood for the text that follows.
         return False
     reader.drop(element, "hidden", reason)
     return True
@@ -120,8 +126,28 @@ def _takes_effect(how: str, element: Element) -> bool:
     if how in ("opacity", "visibility"):
         if element.tag == "img" or _REVEALED.search(" ".join([classes_of(element), *element.keys()])):
             return False
-        return how == "visibility" or not has(element, "img", *HEADINGS)
+        return not (_cut_to_visible(element) if how == "visibility" else has(element, "img", *HEADINGS))
     return True
+
+
+def _cut_to_visible(element: Element) -> bool:
+    """A descendant can undo `visibility: hidden`. If any does, take out everything else."""
+    shown = {
+        part
+        for part in element.iterdescendants()
+        if inline_style(part).get("visibility") == "visible" or "visible" in classes_of(part).split()
+    }
+    ways = {above for part in shown for above in part.iterancestors()}
+    holders = [element] if shown else []
+    for holder in holders:
+        holder.text = None
+        for child in holder:
+            child.tail = " "
+            if child in ways and child not in shown:
+                holders.append(child)
+            elif child not in shown:
+                empty(child)
+    return bool(shown)
 
 
 def _names_an_icon(element: Element) -> bool:
@@ -161,6 +187,11 @@ class Visibility:
         ):
             return True
         parent = element.getparent()
+        if _is_asked(element.getprevious()):
+            return True
+        ends_parent = parent is not None and element.getnext() is None and not (element.tail or "").strip()
+        if ends_parent and parent is not None and _reads_more(parent.getnext()):
+            return True
         is_box = element.tag in BLOCK_TAGS and element.tag != "p"
         if not is_box or parent is None:
             return False
@@ -194,10 +225,25 @@ def _is_opener(element: Element | None) -> bool:
             return True
         if _OPENS_NEXT.search(classes_of(part)) or _TOGGLES.search(part.get("onclick", "")):
             return True
-        clickable = part.tag in ("a", "button") or part.get("onclick")
-        if clickable and re.match(r"\W*(?:read|show|see|view) (?:more|all|full|answer)", part.text or "", re.I):
-            return part.get("href", "#").startswith(("#", "javascript"))
-    return False
+    return _reads_more(element)
+
+
+def _controls(element: Element | None) -> list[Element]:
+    """What an element is, or starts with, that can be clicked and does not leave the page."""
+    return [
+        part
+        for part in (islice(element.iter(), 4) if element is not None else ())
+        if (part.tag in ("a", "button") or any(name in _CLICKS for name in part.keys()))  # noqa: SIM118
+        and part.get("href", "#").startswith(("#", "javascript"))
+    ]
+
+
+def _reads_more(element: Element | None) -> bool:
+    return any(_READ_MORE.match(control.text or "") for control in _controls(element))
+
+
+def _is_asked(element: Element | None) -> bool:
+    return any(asks(text_of(control)) for control in _controls(element))
 
 
 def _is_alternative(box: Element) -> bool:

@@ -1,11 +1,11 @@
 """Images, at their real address."""
 
 import re
-from itertools import islice
 
 from stylo_extract.page.css import inline_style, pixels
+from stylo_extract.page.elements.icons import read_icon
 from stylo_extract.page.reader import Reader, Rule
-from stylo_extract.page.tree import Element, classes_of, text_of, tidy
+from stylo_extract.page.tree import Element, classes_of, tidy
 
 _LAZY_SOURCES = ("data-src", "data-original", "data-lazy-src", "data-lazy", "data-actualsrc", "nitro-lazy-src")
 _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
@@ -31,26 +31,12 @@ def _image(reader: Reader, element: Element) -> None:
     if alt and _EMOJI_CLASS.search(classes):
         reader.text(alt, element)
     elif _is_tiny(element) or _ICON_CLASS.search(classes) or _TRACKER.search(source):
-        _icon(reader, element, alt)
+        if not read_icon(reader, element, alt, source):
+            reader.drop(element, "images", "an icon or a tracking pixel")
     elif _DARK_TWIN.search(classes) or _DARK_TWIN.search(source[-20:]):
         reader.drop(element, "images", "the dark theme's copy")
     elif source and not _real_one_follows(element):
         reader.inline("image", alt, element, source)
-
-
-def _icon(reader: Reader, element: Element, name: str) -> None:
-    """An icon goes, unless it is an emoji or all that a table's cell says, such as a tick."""
-    cell = next((holder for holder in islice(element.iterancestors(), 3) if holder.tag in ("td", "th")), None)
-    is_emoji = len(name) <= 8 and not name.isascii() and not any(map(str.isalnum, name))
-    if name and (is_emoji or (cell is not None and not reader.spans and text_of(cell) in ("", name))):
-        reader.text(name, element)
-    elif element.tag == "img":
-        reader.drop(element, "images", "an icon or a tracking pixel")
-
-
-def _drawing(reader: Reader, element: Element) -> None:
-    if name := element.get("aria-label") or element.findtext("title"):
-        _icon(reader, element, tidy(name))
 
 
 def _is_tiny(image: Element) -> bool:
@@ -99,4 +85,4 @@ def _without_scripts(reader: Reader, element: Element) -> None:
         reader.visit(image)
 
 
-RULES = [Rule(_image, tags="img amp-img"), Rule(_without_scripts, tags="noscript"), Rule(_drawing, tags="svg")]
+RULES = [Rule(_image, tags="img amp-img"), Rule(_without_scripts, tags="noscript")]

@@ -1,35 +1,67 @@
 """Bulleted, numbered and task lists."""
 
-from stylo_extract.page.blocks import Nest
+from stylo_extract.page.blocks import Nest, Span
+from stylo_extract.page.css import inline_style
 from stylo_extract.page.reader import Reader, Rule
 from stylo_extract.page.tree import Element
 
 _LISTS = ("ul", "ol", "menu")
+_TYPES = {
+    "lower-alpha": "a",
+    "lower-latin": "a",
+    "upper-alpha": "A",
+    "upper-latin": "A",
+    "lower-roman": "i",
+    "upper-roman": "I",
+}
+_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
 class _Lists:
     def __init__(self, reader: Reader) -> None:
         self.last_item: dict[Element, Nest] = {}
+        self.last_number: dict[Element, int | None] = {}
 
 
 def _item(reader: Reader, element: Element) -> None:
     holder = next(element.iterancestors(*_LISTS), element.getparent())
     holder = element if holder is None else holder
-    last_item = reader.state(_Lists).last_item
-    item = Nest("item", holder, number=_next_number(holder, element, last_item.get(holder)))
+    lists = reader.state(_Lists)
+    number = lists.last_number[holder] = _next_number(holder, element, lists.last_number.get(holder))
+    letter = _letter(holder, number) if number else ""
+    item = Nest("item", holder, number=None if letter else number)
     # Editors such as TipTap and Lexical keep a task's state on the item.
     if (state := element.get("data-checked") or element.get("aria-checked")) in ("true", "false"):
         item.checked = state == "true"
-    last_item[holder] = item
+    lists.last_item[holder] = item
+    reader.flush()
+    start = len(reader.blocks)
     reader.block(element, item)
+    # GFM counts only in digits, and the text may refer to "(b)".
+    if letter and start < len(reader.blocks) and (first := reader.blocks[start]).spans:
+        first.spans.insert(0, Span("text", f"({letter}) "))
+        first.text = f"({letter}) {first.text}"
 
 
-def _next_number(holder: Element, element: Element, last: Nest | None) -> int | None:
+def _letter(holder: Element, number: int) -> str:
+    """The item's marker in a list that counts in letters or Roman numerals."""
+    style = inline_style(holder)
+    kind = _TYPES.get(style.get("list-style-type") or style.get("list-style", "")) or holder.get("type", "")
+    letter = ""
+    if kind in ("i", "I") and number < 40:
+        letter = "x" * (number // 10) + _ROMAN_UNITS[number % 10]
+    while kind in ("a", "A") and number:
+        number, place = divmod(number - 1, 26)
+        letter = chr(ord("a") + place) + letter
+    return letter.upper() if kind.isupper() else letter
+
+
+def _next_number(holder: Element, element: Element, last: int | None) -> int | None:
     if holder.tag != "ol":
         return None
     step = 1 if holder.get("reversed") is None else -1
-    if last and last.number is not None:
-        return _number(element.get("value"), max(0, last.number + step))
+    if last is not None:
+        return _number(element.get("value"), max(0, last + step))
     # Items before this one may have been taken out as footnotes.
     first = _number(holder.get("start"), 1 if step > 0 else len(holder.findall("li")))
     return _number(element.get("value"), max(0, first + step * len(list(element.itersiblings("li", preceding=True)))))

@@ -51,6 +51,15 @@ def _screen_echo(reader: Reader, element: Element) -> bool:
     return True
 
 
+def _screen_spoken_copy(reader: Reader, element: Element) -> bool:
+    """A label is often given again for screen readers, under a class that only the site's style sheet explains."""
+    said = reader.spans[-1].text.strip() if reader.spans else ""
+    if len(said) < 4 or len(element) or said != text_of(element):
+        return False
+    reader.drop(element, "hidden", "a copy of its neighbour")
+    return True
+
+
 def _is_for_desktops(classes: str) -> bool:
     return _FOR_DESKTOPS.search(classes) is not None and not _FOR_PHONES.search(classes)
 
@@ -80,6 +89,7 @@ def finish(reader: Reader) -> None:
 
 RULES = [
     Rule(_screen_echo, attributes="aria-hidden", screens=True),
+    Rule(_screen_spoken_copy, classes=r"clip|hid(?:e|den)|a11y|accessib|assistive|reader|^(?:sr|vh)\b", screens=True),
     Rule(_screen_phone_version, classes=_FOR_PHONES.pattern, screens=True),
     Rule(lambda reader, element: reader.drop(element, "hidden", "a carousel's copy"), classes=_COPIES, screens=True),
 ]
