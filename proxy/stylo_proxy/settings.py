@@ -18,6 +18,7 @@ from stylo_proxy.detect.settings import DetectionSettings
 
 MIB = 1 << 20
 DEFAULT_ADMIN = "127.0.0.1:8081"
+DEFAULT_POLICIES = (Path("policies.yaml"), Path("policies.yml"))
 AUTHORITY = r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
 
 
@@ -163,7 +164,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
             raise ConfigError(f"{source}: {str(error).partition(' ')[2]}") from None
         settings = _merged(settings, given)
     if not settings.policies:
-        found = (file for file in (Path("policies.yaml"), Path("policies.yml")) if file.exists())
+        found = (file for file in DEFAULT_POLICIES if file.exists())
         settings = settings.model_copy(update={"policies": next(found, None)})
     return settings
 

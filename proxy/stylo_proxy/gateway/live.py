@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,9 +31,13 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
 
 
 class Live(events.FileSystemEventHandler):
-    def __init__(self, policies: Path | None, templates: Path | None) -> None:
-        """Raises ConfigError. Starts nothing, so it can be made before a fork."""
+    def __init__(self, policies: Path | None, templates: Path | None, awaited: Sequence[Path] = ()) -> None:
+        """Without `policies`, the built-in rules serve until one of the `awaited` files appears.
+
+        Raises ConfigError. Starts nothing, so it can be made before a fork.
+        """
         self._policies = policies and policies.absolute()
+        self._awaited = [file.absolute() for file in awaited]
         self._source = self._read_policies()
         self.policy = load_policy(policies)
         self.templates = TemplateFolder(templates.absolute()) if templates else None
@@ -60,6 +64,7 @@ class Live(events.FileSystemEventHandler):
         return b""
 
     def _reload_policies(self) -> None:
+        self._policies = self._policies or next((file for file in self._awaited if file.exists()), None)
         if (source := self._read_policies()) == self._source:
             return
         time.sleep(SETTLE_SECONDS)

@@ -24,7 +24,7 @@ from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.gateway.wire.listener import Listener
 from stylo_proxy.gateway.wire.origin import Origin
 from stylo_proxy.policy.throttles import Throttles
-from stylo_proxy.settings import Limits, Settings
+from stylo_proxy.settings import DEFAULT_POLICIES, Limits, Settings
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Worker:
     def __init__(self, settings: Settings, output: Log) -> None:
         """Raises ConfigError. Starts no thread and opens no connection, so each fork can run its own copy."""
         self._webhook, self.output = settings.drift_webhook, output
-        self.live = Live(settings.policies, settings.templates)
+        self.live = Live(settings.policies, settings.templates, DEFAULT_POLICIES)
         self._learner = Learner(settings.layout_store)
         self._relay, self._pool = Relay(settings), ProcessPool(settings, self._on_drift)
         cache = Cache(settings.limits.cache_bytes, settings.store)

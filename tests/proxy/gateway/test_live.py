@@ -36,6 +36,14 @@ def test_rules_reload_however_they_are_saved_and_a_broken_file_changes_nothing(s
     assert gateway.log().count("rules loaded") <= 3, "reading the file must not set off another reload"
 
 
+@pytest.mark.parametrize("name", ["policies.yaml", "policies.yml"])
+def test_rules_written_after_start_up_replace_the_built_in_ones(serve, origin, name):
+    gateway = serve(origin.url)
+    assert gateway.get(origin.serving(), CRAWLER).is_markdown
+    gateway.save(name, BLOCK % "late")
+    eventually(lambda: says(gateway, "late"))
+
+
 def test_a_configmap_swap_reloads_rules_and_templates(serve, origin, tmp_path):
     def publish(folder, version, name, text):
         (folder / version).mkdir(parents=True)
