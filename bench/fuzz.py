@@ -68,6 +68,11 @@ def extractor(data):
     extract(data, "https://site.test/a/b").markdown.encode()
 
 
+def tag_soup(data):
+    """Each byte picks a tag or a word, which reaches nestings that random bytes seldom spell."""
+    extractor(b"".join(PIECES[byte % len(PIECES)] for byte in data[:200]))
+
+
 def responses(data):
     """No header of the origin's, and nothing in a page, makes the rules fail or breaks a header line."""
     headers, decision, text = header_list(data), Decision(Action.MARKDOWN, None, ""), data.decode(errors="replace")
@@ -121,6 +126,13 @@ MARKUP = (
     b'<figure><picture><source srcset="a 1x, b 2x"><img data-src=c width=9></picture><iframe src=//a/b></iframe>',
     b'<base href=//a><script type="application/ld+json">{"@type":"Article","author":[{"name":"a"}]}',
 )
+TAGS = b"a b blockquote br code div em h1 h2 hr kbd main mroot mtable mtd mtr nav noscript rt ruby s svg template time"
+PIECES = [
+    *dict.fromkeys(re.findall(rb"<[^>]*>|[^<]+", b"".join(MARKUP))),
+    *(form % tag for tag in TAGS.split() for form in (b"<%s>", b"</%s>")),
+    *(b"<div class=%s>" % name for name in (b"note", b"highlight", b"katex", b"tabs", b"footnote", b"byline")),
+    *(b"<td colspan=0 rowspan=999>", b"<ol start=-1 reversed>", b"<a href='http://[x'>", b"<p hidden>", b"\n", b"`*|$"),
+]
 SEEDS = {
     accept: [b"text/markdown;q=0.9, text/html;q=0.5, */*", b"gzip;q=0.5, br, identity;q=0"],
     forwarded: [
@@ -129,6 +141,7 @@ SEEDS = {
     ],
     globs: [b"/docs/*/a*b\n/docs/x/ab", b"a/%2e%2e/;x\\//b"],
     extractor: [*PAGES, *MARKUP],
+    tag_soup: [bytes(range(start, start + 40)) for start in range(0, 160, 20)],
     responses: [
         b"content-type: text/html; charset=x\ncontent-length: 5\ncache-control: max-age=5, s-maxage=1\nage: 1\nvary: a",
         b"date: Mon, 01 Jan 2024 00:00:00 GMT\nexpires: Fri, 01 Jan 2100 00:00:00 +0100\nlast-modified: 1 Jan 24 0:0",
