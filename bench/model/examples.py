@@ -17,7 +17,7 @@ from stylo_extract.page.parse import Page, parse
 from stylo_extract.page.read import read
 
 _VARIANT_WEIGHT = 0.25
-_RARE_TYPE_WEIGHT = 2  # half of WCXB is articles, which are the easiest
+_TYPE_WEIGHTS = {"article": 1, "product": 4}  # and 2 for the rest: half of WCXB is articles, which are the easiest
 _PLAIN_TAGS = {"<main", "<article", "<nav", "<header", "<footer", "<aside", "<section"}
 
 
@@ -45,7 +45,7 @@ def examples(sample: Sample) -> list[Example]:
     trust = f1(found, Counter(words(sample.reference))) ** 2
     if not found or trust < 0.1:
         return []
-    trust *= 1 if sample.kind == "article" else _RARE_TYPE_WEIGHT
+    trust *= _TYPE_WEIGHTS.get(sample.kind, 2)
     chance = random.Random(sample.name)
     whole = _example(sample, page, blocks, labels, trust)
     few = _shortened(labels, blocks, chance)

@@ -15,9 +15,9 @@ PARAMETERS = {
     "num_leaves": MAX_LEAVES,
     "learning_rate": 0.07,
     "extra_trees": True,
-    "feature_fraction": 0.25,
+    "feature_fraction": 0.2,
     "min_data_in_leaf": 100,
-    "lambda_l2": 50,
+    "lambda_l2": 300,
     "max_bin": 63,
     "use_missing": False,
     "seed": SEED,
@@ -26,7 +26,7 @@ PARAMETERS = {
     "num_threads": 1,
     "verbose": -1,
 }
-ROUNDS = 300
+ROUNDS = 400
 ROWS_PER_PAGE = 50
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stylo_extract.content.ancestry import Flags, Floats, Ints
-from stylo_extract.content.features import group_mean
+from stylo_extract.content.features import group_mean, shifted
 from stylo_extract.content.naming import under_related_heading
 from stylo_extract.content.survey import Survey
 from stylo_extract.page.blocks import Block
@@ -25,7 +25,7 @@ def choose(chances: Floats, blocks: list[Block], survey: Survey, columns: dict[s
     kept |= (chances >= _PLAUSIBLE) & (size > 0) & (page.plain(kept) | page.peers(kept))
     for rule in (page.reference, page.holes, page.card_links, page.authors, page.offer):
         kept |= rule(kept)
-    for rule in (page.teasers, page.contents):
+    for rule in (page.teasers, page.contents, page.comments, page.copies):
         kept &= ~rule(kept)
     kept = page.with_headings(kept)
     kept |= page.pictures(kept)
@@ -91,7 +91,18 @@ class _Page:
         holds_all = tree.total(kept) == kept.sum()
         landmarks = np.flatnonzero(holds_all & self._survey.nodes_of("main", "article"))
         region = (landmarks if len(landmarks) else np.flatnonzero(holds_all))[-1]
-        kinds = ("nav", "side", "related", "share", "promotion", "advert", "breadcrumb", "comments", "byline", "details")
+        kinds = (
+            "nav",
+            "side",
+            "related",
+            "share",
+            "promotion",
+            "advert",
+            "breadcrumb",
+            "comments",
+            "byline",
+            "details",
+        )
         named = (self._survey.nodes_of(*kinds) & ~holds_all)[tree.chain].any(axis=0)
         under_title = (self._columns["from_title"] >= 0) & ~under_related_heading(self._blocks, self._survey)
         return np.asarray((tree.chain == region).any(axis=0) & under_title & ~named)
@@ -103,13 +114,15 @@ class _Page:
         return np.asarray(written_apart & (group_mean(group, kept * 1.0, self._size + 0.01) > 0.6))
 
     def reference(self, kept: Flags) -> Flags:
-        """Code, formulas and definitions within the content. They read unlike prose, and a manual needs them all."""
+        """Code, formulas, tables of figures and definitions within the content. They read unlike prose, and a manual needs them all."""
         tree = self._tree
         content = (self._kept_share(kept) > 0.7) & (tree.total(kept) > 1)
         apart = self._survey.nodes_of("nav", "footer", "aside", "side", "details", "byline", "comments", "contents")
         within = content[tree.chain].any(axis=0) & ~(apart & (tree.total(kept) == 0))[tree.chain].any(axis=0)
+        columns = self._columns
+        data = (columns["kind"] == 2) | ((columns["kind"] == 3) & (columns["linked"] < 0.2) & (columns["digit"] > 0.1))
         lists = np.array([markup.words[0] == "<dl" for markup in self._survey.markup])
-        return np.asarray(within & ((self._columns["kind"] == 2) | lists[tree.chain].any(axis=0)))
+        return np.asarray(within & (data | lists[tree.chain].any(axis=0)))
 
     def holes(self, kept: Flags) -> Flags:
         """Written text between kept blocks of its own container, and tables, figures and alerts among them."""
@@ -184,6 +197,24 @@ class _Page:
         lists = (tree.total(jumps) == self._count) & (self._count >= 3)
         is_small = self._size @ jumps < self._size @ kept / 3
         return np.asarray(lists[tree.chain].any(axis=0) & is_small & ((kept & self._heading).sum() > 2))
+
+    def comments(self, kept: Flags) -> Flags:
+        """Readers' comments under an article. In a thread they are the content."""
+        facts = self._survey.page
+        inside = (self._survey.nodes_of("comments") & ~self._tree.covers(self._title))[self._tree.chain].any(axis=0)
+        is_article = facts["schema_article"] or facts["og_type"] == 1 or facts["url_article"]
+        article = self._size @ (kept & (np.cumsum(inside & kept) == 0))
+        return np.asarray(
+            inside & bool(is_article and article > 1500 and not facts["schema_thread"] + facts["url_thread"])
+        )
+
+    def copies(self, kept: Flags) -> Flags:
+        """Long passages that a page holds once for each size of screen. A quotation is no copy."""
+        tree, original = self._tree, self._survey.original
+        copy = (original < self._index) & kept[original] & (self._columns["nested"] < 3) & (self._columns["kind"] < 2)
+        long = copy & (self._size > 2 * _SHORT)
+        passages = (tree.total(self._size * copy) == tree.total(self._size)) & (tree.total(long) >= 4)
+        return np.asarray(passages[tree.chain].any(axis=0) | (long & (original == shifted(original * 1.0, -1))))
 
     def with_headings(self, kept: Flags) -> Flags:
         """A heading shares the fate of what stands under it. The title and the names of cards stand alone."""

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
@@ -48,6 +47,7 @@ class Survey:
     kinds: NDArray[np.int64]  # of each node, as bits
     path: Ints  # of each node: equal where the shapes from the root down are
     words: list[list[str]]  # the first of each block
+    original: Ints  # for each block, the first with the same text
     blocks: dict[str, Floats]
     page: dict[str, float]
 
@@ -63,9 +63,11 @@ def survey(page: Page, blocks: list[Block], tree: Ancestry, elements: list[Eleme
         path.append(paths.setdefault((path[parent], described.shape), len(paths) + 1))
     texts = [block.text for block in blocks]
     words = [_WORD.findall(text[:100].lower().translate(_DIGITS)) for text in texts]
-    columns = _characters(texts) | _spans(blocks) | _echoes(page, texts)
+    first: dict[str, int] = {}
+    original = np.array([first.setdefault(text, index) if text else index for index, text in enumerate(texts)])
+    columns = _characters(texts) | _spans(blocks) | _echoes(page, texts, original)
     kinds = np.array([described.kinds for described in markup])
-    return Survey(tree, markup, kinds, np.array(path), words, columns, _page_facts(page))
+    return Survey(tree, markup, kinds, np.array(path), words, original, columns, _page_facts(page))
 
 
 @cache
@@ -122,18 +124,16 @@ def _spans(blocks: list[Block]) -> dict[str, Floats]:
     return dict(zip(names, np.array(rows, float).T, strict=True))
 
 
-def _echoes(page: Page, texts: list[str]) -> dict[str, Floats]:
+def _echoes(page: Page, texts: list[str], original: Ints) -> dict[str, Floats]:
     """Where else each block's text stands: on the page, in its title, or in what it declares about itself."""
-    copies = Counter(texts)
-    first = {text: index for index, text in reversed(list(enumerate(texts)))}
     title = declared_title(page).lower()[:300]
     declared = [page.meta.get("description", ""), page.meta.get("og:description", "")]
     keys = ("description", "articleBody", "text", "name")
     declared += [value for node in page.schema.nodes[:300] for key in keys if isinstance(value := node.get(key), str)]
     summary = " ".join(" ".join(declared)[:6000].split())
     return {
-        "copies": np.array([copies[text] if text else 0 for text in texts], float),
-        "is_copy": np.array([first[text] != index and text != "" for index, text in enumerate(texts)], float),
+        "copies": np.bincount(original)[original] * np.array([text != "" for text in texts], float),
+        "is_copy": (original < np.arange(len(texts))) * 1.0,
         "in_title": np.array(
             [len(t) / len(title) if 2 < len(t) <= len(title) and t.lower() in title else 0 for t in texts], float
         ),

@@ -146,3 +146,30 @@ def test_code_and_definitions_stay_whatever_their_wrapper_is_called():
     tree = rendered(article(f'{code}<dl><dt><a href="/paddle">paddle()</a><dd><div>New in 3.1.</div></dl>'))
     assert texts(tree, "//pre | //a") == ["lock --open", "paddle()"]
     assert "New in 3.1." in texts(tree, "//p")
+
+
+def test_a_passage_written_once_for_each_screen_size_is_kept_once():
+    passage = "<div>" + paragraphs(f"{text} {text}" for text in PROSE) + "</div>"
+    assert len(rendered(page(f"<main><h1>The lock</h1>{passage * 3}</main>")).xpath("//p")) == len(PROSE)
+
+
+def test_a_small_page_keeps_what_is_named_like_chrome_only_by_accident():
+    body = (
+        f'<main><h1>The lock</h1><p>{PROSE[0]}</p><ul class="menu-list"><li>Soup, £6<li>Hake, £18</ul>'
+        '<aside class="ingredients"><ul><li>200 g oats<li>1 egg</ul></aside>'
+        f'<p class="cookie-tips">{PROSE[1]}</p></main>'
+    )
+    assert texts(rendered(page(body)), "//p | //li") == [
+        PROSE[0],
+        "Soup, £6",
+        "Hake, £18",
+        "200 g oats",
+        "1 egg",
+        PROSE[1],
+    ]
+
+
+def test_a_short_last_post_is_kept_like_the_others():
+    said = [PROSE[0], PROSE[1], PROSE[2], "+1"]
+    posts = "".join(f'<div class="post"><div class="body">{text}</div><a href="#">Report</a></div>' for text in said)
+    assert "+1" in texts(rendered(page(f'<div class="thread"><h1>The lock</h1>{posts}</div>')), "//p")
