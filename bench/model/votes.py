@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.model.examples import Example
 from stylo_extract.content.lexicon import COLUMNS, LEANINGS, PAGE_TYPES
+from stylo_extract.content.survey import HEADING
 
 _FEWEST_HOSTS = {"markup": 6, "text": 12}
 _SHRINKAGE = 8  # as many neutral votes draw a rare word towards 0
@@ -58,7 +59,7 @@ def _sightings(example: Example) -> Iterator[tuple[str, str, str, float]]:
         # A container of most of the content counts as content, whatever else it holds.
         share = max(kept / (whole or 1), 0.6 * kept / (content[0] or 1))
         yield from (("markup", word, "any", share) for word in markup.words if whole)
-    heading = survey.blocks["kind"] == 1
+    heading = survey.blocks["kind"] == HEADING
     sections = np.cumsum(heading)
     under = (np.bincount(sections, example.labels * size) / np.maximum(np.bincount(sections, size), 1))[sections]
     for words, label, is_heading, section in zip(

@@ -1,6 +1,7 @@
 """Gives every block of a page its role."""
 
 from stylo_extract.content.ancestry import trace
+from stylo_extract.content.arrangement import Arrangement
 from stylo_extract.content.keep import choose
 from stylo_extract.content.model import shipped_model
 from stylo_extract.content.naming import name_roles
@@ -16,4 +17,5 @@ def classify(page: Page, blocks: list[Block]) -> list[Role]:
         return []
     facts = survey(page, blocks, *trace(page.body, blocks))
     chances, columns = shipped_model().judge(facts)
-    return name_roles(choose(chances, blocks, facts, columns), blocks, facts, columns)
+    arrangement = Arrangement(blocks, facts, columns)
+    return name_roles(choose(chances, arrangement), arrangement)

@@ -8,7 +8,7 @@ import numpy as np
 from stylo_extract.content.ancestry import Floats, Ints
 from stylo_extract.content.lexicon import PAGE_TYPES, Vocabulary
 from stylo_extract.content.markup import KINDS
-from stylo_extract.content.survey import Survey
+from stylo_extract.content.survey import HEADING, Survey
 
 Columns = Iterator[tuple[str, Floats]]
 
@@ -65,7 +65,7 @@ class _View:
         tree, block = self.tree, self.block
         self.size, self.linked = block["size"], block["linked"]
         self.index = np.arange(len(self.size))
-        self.heading = block["kind"] == 1
+        self.heading = block["kind"] == HEADING
         self.text = lexicon.text.look_up(survey.words)
         self.markup = lexicon.markup.look_up([markup.words for markup in survey.markup])
         self.text_lean, self.node_least, self.node_most = (

@@ -4,33 +4,30 @@ import re
 
 import numpy as np
 
-from stylo_extract.content.ancestry import Flags, Floats
-from stylo_extract.content.survey import Survey
-from stylo_extract.page.blocks import Block
+from stylo_extract.content.ancestry import Flags
+from stylo_extract.content.arrangement import Arrangement
+from stylo_extract.content.survey import SAME_PAGE
 from stylo_extract.roles import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
-_RELATED_HEADING = re.compile(
-    r"related|recommended|see also|further reading|read (?:more|next)|(?:may|might) also|similar", re.I
-)
 _PAGE_TURN = re.compile(
     r"\W*(?:next|previous|prev|older|newer)(?: (?:page|posts?|topic|chapter|article|entries))?\W*", re.I
 )
 _TRAIL = re.compile(r"\s[›»>/→]\s")
 
 
-def name_roles(kept: Flags, blocks: list[Block], survey: Survey, columns: dict[str, Floats]) -> list[Role]:
-    tree = survey.tree
+def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
+    blocks, survey, tree, columns = page.blocks, page.survey, page.tree, page.columns
     # A container of much of the content is the page's frame, whatever it is called.
     small = tree.total(columns["size"] * kept) <= 0.3 * (columns["size"] * kept).sum()
 
     def inside(*kinds: str) -> Flags:
-        return np.asarray((survey.nodes_of(*kinds) & small)[tree.chain].any(axis=0))
+        return page.inside(survey.nodes_of(*kinds) & small)
 
     linked = columns["linked"] > 0.3
     before_content = np.cumsum(kept) == 0
     outer = inside("header", "top", "footer", "bottom", "menu", "overlay")
-    related = (inside("related") & ~outer) | (under_related_heading(blocks, survey) & ~inside("footer", "menu"))
+    related = (inside("related") & ~outer) | (page.under_related_heading & ~inside("footer", "menu"))
     trail = np.array([len(b.spans) > 2 and bool(_TRAIL.search(b.text[:200])) for b in blocks]) & before_content
     turns = np.array([len(b.text) < 30 and bool(_PAGE_TURN.fullmatch(b.text)) for b in blocks])
     first = columns["is_copy"] == 0
@@ -47,10 +44,10 @@ def name_roles(kept: Flags, blocks: list[Block], survey: Survey, columns: dict[s
         (inside("share"), Role.BOILERPLATE),
         (trail & (columns["links"] >= 2) & ~inside("menu"), Role.BREADCRUMB),
         (
-            (inside("pagination") | turns) & (columns["linked"] > 0) & (columns["target"] > 1) & first,
+            (inside("pagination") | turns) & (columns["linked"] > 0) & (columns["target"] > SAME_PAGE) & first,
             Role.RELATED_LINKS,
         ),
-        (related & linked & first & (columns["target"] > 1), Role.RELATED_LINKS),
+        (related & linked & first & (columns["target"] > SAME_PAGE), Role.RELATED_LINKS),
         (inside("form"), Role.FORM),
         (
             linked & before_content & inside("nav", "menu", "header", "top") & ~inside("aside", "side", "contents"),
@@ -69,17 +66,3 @@ def name_roles(kept: Flags, blocks: list[Block], survey: Survey, columns: dict[s
         elif block.kind == "heading" and not kept[at] and not linked[at] and at + 1 < len(blocks) and linked[at + 1]:
             roles[at] = roles[at] if kept[at + 1] else roles[at + 1]
     return roles
-
-
-def under_related_heading(blocks: list[Block], survey: Survey) -> Flags:
-    tree = survey.tree
-    under = np.zeros(len(blocks), bool)
-    ends = tree.end[tree.nearest(tree.total(survey.blocks["links"]) > 0)].tolist()
-    level = end = 0
-    for at, block in enumerate(blocks):
-        if block.kind == "heading" and len(block.text) < 50 and _RELATED_HEADING.search(block.text):
-            level, end = block.level, ends[at]
-        elif block.kind == "heading" and block.level <= level and not survey.blocks["linked"][at]:
-            end = 0
-        under[at] = at < end
-    return under

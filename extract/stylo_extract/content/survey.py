@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stylo_extract.content.ancestry import Ancestry, Flags, Floats, Ints
 from stylo_extract.content.markup import BIT, Markup, describe
-from stylo_extract.page.blocks import BOLD, ITALIC, Block
+from stylo_extract.page.blocks import BOLD, ITALIC, Block, Nest
 from stylo_extract.page.parse import Page
 from stylo_extract.page.schema import types
 from stylo_extract.page.titles import declared_title
@@ -23,7 +23,11 @@ _STOPS, _COMMAS = ".!?。！？؟۔।", ",;，、；،؛"
 _WIDE_WEIGHT = 2.5
 _WORD = re.compile(r"[^\W\d]+|\d|[©$€£|»›→?:@%]")
 _DIGITS = str.maketrans("123456789", "0" * 9)
-_KINDS = {"paragraph": 0, "heading": 1, "code": 2, "math": 2, "table": 3, "rule": 4}
+# The values of the columns `kind`, `nested` and `target`.
+PARAGRAPH, HEADING, CODE, TABLE, RULE = range(5)
+UNNESTED, BULLETED, NUMBERED, QUOTED, ALERTED = range(5)
+NO_LINK, SAME_PAGE, RELATIVE, ABSOLUTE = range(4)
+_KINDS = {"paragraph": PARAGRAPH, "heading": HEADING, "code": CODE, "math": CODE, "table": TABLE, "rule": RULE}
 _SCHEMA_TYPES = {
     "article": ("Article", "BlogPosting"),
     "product": ("Product", "ProductGroup"),
@@ -115,13 +119,18 @@ def _spans(blocks: list[Block]) -> dict[str, Floats]:
             if link and link.href != href:
                 links, href = links + 1, link.href
         length = length or 1
-        target = 0 if not href else 1 if href[0] == "#" else 3 if href.startswith("http") else 2
-        nest = block.nests[-1] if block.nests else None
-        nested = 0 if not nest else 4 if nest.alert else 3 if nest.kind == "quote" else 1 + (nest.number is not None)
+        target = NO_LINK if not href else SAME_PAGE if href[0] == "#" else ABSOLUTE if href[:4] == "http" else RELATIVE
+        nested = _nesting(block.nests[-1]) if block.nests else UNNESTED
         shares = linked / length, bold / length, italic / length
         rows.append((*shares, links, images, code, target, nested, _KINDS[block.kind], block.level))
     names = "linked", "bold", "italic", "links", "images", "code", "target", "nested", "kind", "level"
     return dict(zip(names, np.array(rows, float).T, strict=True))
+
+
+def _nesting(nest: Nest) -> int:
+    if nest.kind == "item":
+        return BULLETED if nest.number is None else NUMBERED
+    return ALERTED if nest.alert else QUOTED
 
 
 def _echoes(page: Page, texts: list[str], original: Ints) -> dict[str, Floats]:

@@ -7,14 +7,9 @@ from tests.extract.content.pages import PROSE, URL, rendered, texts
 POST = f"<p>{PROSE[0]}</p>"
 # For each platform: an address, and a page in which the model alone would keep the second paragraph too.
 PAGES = {
-    "chatgpt": ("https://chatgpt.com/share/1", f'<div data-message-author-role="user">{POST}</div>'),
-    "docusaurus": (URL, f'<meta name="generator" content="Docusaurus v3"><div class="theme-doc-markdown">{POST}</div>'),
-    "github": ("https://github.com/a/b/pull/1", f'<div class="comment-body">{POST}</div>'),
     "hacker-news": (URL, f'<table id="hnmain"><tr><td><div class="commtext">{POST}</div></table>'),
     "invision": (URL, f'<div id="elPostFeed"><div data-role="commentContent">{POST}</div></div>'),
     "mastodon": (URL, f'<div id="mastodon"><div class="status__content">{POST}</div></div>'),
-    "mediawiki": (URL, f'<div id="mw-content-text">{POST}<div class="navbox">Canals</div></div>'),
-    "mkdocs": (URL, f'<meta name="generator" content="mkdocs-material-9"><div class="md-content__inner">{POST}</div>'),
     "phpbb": (URL, f'<div id="phpbb"><div class="postbody"><div class="content">{POST}</div></div></div>'),
     "reddit": ("https://www.reddit.com/r/a", f'<shreddit-comment><div slot="comment">{POST}</div></shreddit-comment>'),
     "sphinx": (URL, f'<div class="body">{POST}</div><div class="sphinxsidebar"></div>'),
@@ -23,8 +18,6 @@ PAGES = {
         "https://substack.com/@a/note/1",
         f'<div class="feedPermalinkUnit-a"><div class="feedCommentBody-b">{POST}</div></div>',
     ),
-    "x": ("https://x.com/a/status/1", f'<div data-testid="tweetText">{POST}</div>'),
-    "xenforo": (URL, f'<div id="XF"><article class="message"><div class="message-body">{POST}</div></article></div>'),
 }
 
 

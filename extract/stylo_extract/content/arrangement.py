@@ -1,0 +1,61 @@
+"""One page's blocks and how they stand to each other, as the rules that follow the model need it."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+
+from stylo_extract.content.ancestry import Flags, Floats, Ints
+from stylo_extract.content.survey import HEADING, Survey
+from stylo_extract.page.blocks import Block
+from stylo_extract.page.tree import names
+
+SHORT = 60  # characters: a label, a name or a price, and not yet a sentence
+WRITTEN_TAGS = names("p li pre table dd dt blockquote code h2 h3 h4 h5 h6")
+_RELATED_HEADING = re.compile(
+    r"related|recommended|see also|further reading|read (?:more|next)|(?:may|might) also|similar", re.I
+)
+
+
+class Arrangement:
+    def __init__(self, blocks: list[Block], survey: Survey, columns: dict[str, Floats]) -> None:
+        self.blocks, self.survey, self.tree, self.columns = blocks, survey, survey.tree, columns
+        self.size = columns["size"]
+        self.index = np.arange(len(blocks))
+        self.heading = columns["kind"] == HEADING
+        self.title = int(np.abs(columns["from_title"]).argmin())
+        self.count = self.tree.end - self.tree.start
+        self.container = self.tree.nearest(self.count > 1)
+        self.repeats = np.bincount(survey.path)[survey.path]
+
+    def kept_share(self, kept: Flags) -> Floats:
+        return self.tree.total(self.size * kept) / (self.tree.total(self.size) + 1e-9)
+
+    def within(self, *kinds: str) -> Flags:
+        return self.inside(self.survey.nodes_of(*kinds))
+
+    def nearest_marked(self, marked: Flags) -> tuple[Ints, Ints]:
+        """For each block, the marked block at or before it (or -1), and at or after it (or one past the end)."""
+        before = np.maximum.accumulate(np.where(marked, self.index, -1))
+        return before, np.minimum.accumulate(np.where(marked, self.index, len(marked))[::-1])[::-1]
+
+    def inside(self, nodes: Flags) -> Flags:
+        """The blocks below any of the nodes."""
+        return np.asarray(nodes[self.tree.chain].any(axis=0))
+
+    def nothing(self) -> Flags:
+        return np.zeros(len(self.blocks), bool)
+
+    @cached_property
+    def under_related_heading(self) -> Flags:
+        tree, blocks = self.tree, self.blocks
+        under = self.nothing()
+        ends = tree.end[tree.nearest(tree.total(self.columns["links"]) > 0)].tolist()
+        level = end = 0
+        for at, block in enumerate(blocks):
+            if block.kind == "heading" and len(block.text) < 50 and _RELATED_HEADING.search(block.text):
+                level, end = block.level, ends[at]
+            elif block.kind == "heading" and block.level <= level and not self.columns["linked"][at]:
+                end = 0
+            under[at] = at < end
+        return under

@@ -1,0 +1,115 @@
+"""Rules that give back blocks which the model left out, because they belong with what it kept."""
+
+import numpy as np
+
+from stylo_extract.content.ancestry import Flags
+from stylo_extract.content.arrangement import SHORT, WRITTEN_TAGS, Arrangement
+from stylo_extract.content.features import group_mean
+from stylo_extract.content.survey import ALERTED, CODE, TABLE
+from stylo_extract.page.tree import names
+
+_PLAIN_PAGE_BLOCKS = 60
+_NAMED_APART = names("nav side related share promotion advert breadcrumb comments byline details")
+
+
+def plain(page: Arrangement, kept: Flags) -> Flags:
+    """On a small page, all that stands with the content and is not named as something else."""
+    tree = page.tree
+    if len(kept) > _PLAIN_PAGE_BLOCKS:
+        return page.nothing()
+    holds_all = tree.total(kept) == kept.sum()
+    landmarks = np.flatnonzero(holds_all & page.survey.nodes_of("main", "article"))
+    region = (landmarks if len(landmarks) else np.flatnonzero(holds_all))[-1]
+    named = page.inside(page.survey.nodes_of(*_NAMED_APART) & ~holds_all)
+    under_title = (page.columns["from_title"] >= 0) & ~page.under_related_heading
+    return np.asarray((tree.chain == region).any(axis=0) & under_title & ~named)
+
+
+def peers(page: Arrangement, kept: Flags) -> Flags:
+    """The last posts of a thread or rows of a list, when most of what the same template wrote is kept."""
+    group = page.survey.path[page.tree.leaf]
+    written_apart = page.repeats[page.container] > 1
+    return np.asarray(written_apart & (group_mean(group, kept.astype(float), page.size + 0.01) > 0.6))
+
+
+def reference(page: Arrangement, kept: Flags) -> Flags:
+    """Code, formulas, tables of figures and definitions within the content, which read unlike prose."""
+    tree = page.tree
+    content = (page.kept_share(kept) > 0.7) & (tree.total(kept) > 1)
+    apart = page.survey.nodes_of("nav", "footer", "aside", "side", "details", "byline", "comments", "contents")
+    within = page.inside(content) & ~page.inside(apart & (tree.total(kept) == 0))
+    columns = page.columns
+    data = (columns["kind"] == CODE) | (
+        (columns["kind"] == TABLE) & (columns["linked"] < 0.2) & (columns["digit"] > 0.1)
+    )
+    lists = np.array([markup.words[0] == "<dl" for markup in page.survey.markup])
+    return np.asarray(within & (data | page.inside(lists)))
+
+
+def holes(page: Arrangement, kept: Flags) -> Flags:
+    """Written text between kept blocks of its own container, and tables, figures and alerts among them."""
+    tree, columns = page.tree, page.columns
+    before, after = page.nearest_marked(kept)
+    around = tree.nearest(tree.total(kept) > 0)
+    between = (before >= tree.start[around]) & (after < tree.end[around])
+    written = np.array([block.element.tag in WRITTEN_TAGS for block in page.blocks]) & ~page.heading
+    plain = written & (around == page.container) & (columns["linked"] < 0.5) & (columns["doubt_near"] > -0.25)
+    solid = (columns["nested"] == ALERTED) | ((columns["kind"] == TABLE) & (columns["linked"] < 0.5))
+    dense = page.kept_share(kept)[around] > 0.5
+    figure = tree.nearest(page.survey.nodes_of("figure") & (tree.total(columns["images"]) > 0))
+    solid |= (figure > 0) & (page.count[figure] <= 4) & (tree.wider()[figure] == around)
+    return np.asarray(dense & between & (plain | solid))
+
+
+def card_links(page: Arrangement, kept: Flags) -> Flags:
+    """A kept card that has lost its link gets back the longest."""
+    tree, linked = page.tree, page.columns["linked"] * page.size
+    cards = (page.repeats >= 3) & (page.count > 1) & (page.count <= 12) & (page.kept_share(kept) > 0.5)
+    cards &= (tree.total(linked * kept) == 0) & (tree.total(linked) > 8) & (tree.total(page.size) < 600)
+    added = page.nothing()
+    for start, end in zip(tree.start[cards].tolist(), tree.end[cards].tolist(), strict=True):
+        added[start + (linked[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
+    return added
+
+
+def authors(page: Arrangement, kept: Flags) -> Flags:
+    """Each kept post of a thread gets the first name that stands in it."""
+    tree = page.tree
+    named = page.survey.nodes_of("byline") & (tree.total(page.size) < 300)
+    names = page.inside(named) & (page.size > 1) & (page.size < SHORT)
+    posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~names)) > 0) & (tree.total(names) > 0)
+    post = tree.nearest(posts)
+    in_thread = names & (post > 0) & page.within("post", "comments", "article")
+    added = page.nothing()
+    added[np.flatnonzero(in_thread)[np.unique(post[in_thread], return_index=True)[1]]] = True
+    return added
+
+
+def offer(page: Arrangement, kept: Flags) -> Flags:
+    """The first price after a product's name, and the stock and variants that stand near it."""
+    columns, facts = page.columns, page.survey.page
+    elsewhere = page.survey.nodes_of("nav", "related", "card", "overlay") & ~page.tree.covers(page.title)
+    own = (columns["from_title"] > -4) & (page.size < 3 * SHORT) & ~page.inside(elsewhere)
+    priced = own & (columns["currency"] > 0) & (columns["digit"] > 0.12) & (page.size < SHORT)
+    first = int(priced.argmax())
+    declared = facts["schema_product"] or facts["og_type"] == 2 or facts["url_product"]
+    if not priced[first] or first - page.title > (80 if declared else 10 * page.within("price")[first]):
+        return page.nothing()
+    away = np.abs(page.index - first)
+    beside = own & (columns["is_copy"] == 0) & (((away == 1) & priced) | ((away < 25) & page.within("offer")))
+    return np.asarray((away == 0) | beside)
+
+
+def pictures(page: Arrangement, kept: Flags) -> Flags:
+    """Blocks without text, which training cannot label, follow the text around them."""
+    tree, has_text = page.tree, page.size > 0
+    if not has_text.any():
+        return ~has_text
+    around = tree.nearest(tree.total(has_text) > 0)
+    before, after = page.nearest_marked(has_text)
+    padded = np.append(kept, False)
+    left, right = padded[before] & (before >= tree.start[around]), padded[after] & (after < tree.end[around])
+    beside = (left & right) | ((left | right) & (page.kept_share(kept)[around] > 0.6))
+    furniture = page.survey.nodes_of("nav", "share", "advert", "byline", "menu", "promotion", "related", "top")
+    apart = page.inside(furniture & (tree.total(kept) == 0))
+    return np.asarray(~has_text & beside & ~apart)

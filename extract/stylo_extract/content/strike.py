@@ -1,0 +1,56 @@
+"""Rules that take out blocks which read like content, but say nothing of this page that it does not say elsewhere."""
+
+import numpy as np
+
+from stylo_extract.content.ancestry import Flags
+from stylo_extract.content.arrangement import SHORT, Arrangement
+from stylo_extract.content.features import shifted
+from stylo_extract.content.survey import BULLETED, CODE, NUMBERED, QUOTED, SAME_PAGE
+
+
+def teasers(page: Arrangement, kept: Flags) -> Flags:
+    """Cards for other pages after an article, when they say so or stand outside it."""
+    tree, columns = page.tree, page.columns
+    away = (columns["linked"] > 0.8) & (columns["target"] > SAME_PAGE)
+    cards = (page.repeats >= 3) & (page.count > 1) & (page.count <= 8)
+    in_card = page.inside(cards & (tree.total(away & page.heading) == 1))
+    prose = kept & ~in_card & (page.size > SHORT) & (columns["linked"] < 0.3)
+    if prose.sum() < 3:
+        return page.nothing()
+    article = page.survey.nodes_of("article") & (tree.total(prose) == prose.sum())
+    outside = ~page.inside(article) if article.any() else False
+    announced = page.within("related") | page.under_related_heading
+    return np.asarray(in_card & (np.cumsum(prose) >= 3) & (outside | announced))
+
+
+def contents(page: Arrangement, kept: Flags) -> Flags:
+    """A list of links to the page's own headings, which the Markdown has anyway."""
+    jumps = (
+        (page.columns["target"] == SAME_PAGE)
+        & (page.columns["linked"] > 0.8)
+        & np.isin(page.columns["nested"], (BULLETED, NUMBERED))
+    )
+    tree = page.tree
+    lists = (tree.total(jumps) == page.count) & (page.count >= 3)
+    is_small = page.size @ jumps < page.size @ kept / 3
+    return np.asarray(page.inside(lists) & is_small & ((kept & page.heading).sum() > 2))
+
+
+def comments(page: Arrangement, kept: Flags) -> Flags:
+    """Readers' comments under an article. In a thread they are the content."""
+    facts = page.survey.page
+    inside = page.inside(page.survey.nodes_of("comments") & ~page.tree.covers(page.title))
+    is_article = facts["schema_article"] or facts["og_type"] == 1 or facts["url_article"]
+    passed = np.cumsum(page.size * (kept & ~inside))
+    if not is_article or facts["schema_thread"] or facts["url_thread"]:
+        return page.nothing()
+    return np.asarray(inside & (passed > max(1500, 0.9 * passed[-1])))
+
+
+def copies(page: Arrangement, kept: Flags) -> Flags:
+    """Long passages that a page holds once for each size of screen. A quotation is no copy."""
+    tree, original = page.tree, page.survey.original
+    copy = (original < page.index) & kept[original] & (page.columns["nested"] < QUOTED) & (page.columns["kind"] < CODE)
+    long = copy & (page.size > 2 * SHORT)
+    passages = (tree.total(page.size * copy) == tree.total(page.size)) & (tree.total(long) >= 4)
+    return np.asarray(page.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
