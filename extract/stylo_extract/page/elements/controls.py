@@ -57,7 +57,8 @@ def _is_in_sentence(reader: Reader, element: Element) -> bool:
 
 def _is_whole(button: Element, *tags: str) -> bool:
     parent = button.getparent()
-    return parent is not None and parent.tag in tags and len(parent) == 1 and not (parent.text or "").strip()
+    is_alone = button.getprevious() is None and button.getnext() is None  # `len` would count every sibling
+    return parent is not None and parent.tag in tags and is_alone and not (parent.text or "").strip()
 
 
 def _names_content(button: Element) -> bool:
@@ -85,13 +86,9 @@ def _heads_text(button: Element, label: str) -> bool:
 
 def _lone_button(item: Element | None) -> Element | None:
     """The button that an element is, or that is all it holds."""
-    if (
-        item is not None
-        and len(item) == 1
-        and _is_whole(item[0], "li", "div", "span")
-        and not (item[0].tail or "").strip()
-    ):
-        item = item[0]
+    inner = None if item is None else next(iter(item), None)
+    if inner is not None and _is_whole(inner, "li", "div", "span") and not (inner.tail or "").strip():
+        item = inner
     return item if item is not None and item.tag == "button" else None
 
 
