@@ -44,7 +44,9 @@ def _select(page: Page, options: Options, marking: Marking, learner: Learner | N
         return Selection(reading, "operator")
     warnings: tuple[str, ...] = ()
     if (wanted := marking.body_selectors) and (BODY & KEPT[options.profile] or not marking.marks):
-        warnings = (f"the template matches nothing with text ({', '.join(wanted):.200}); extracted automatically",)
+        warnings = (
+            f"the template matches nothing, or only headings ({', '.join(wanted):.200}); extracted automatically",
+        )
     # What the operator removes stays removed, whoever chooses the rest.
     marks = {element: role for element, role in marking.marks.items() if role not in BODY}
     adjusted = "operator" if marks and not warnings else None
@@ -70,7 +72,9 @@ def _by_marks(page: Page, options: Options, marks: Marks) -> Reading | None:
     if wanted.isdisjoint(marks.values()):
         return None
     reading = _read(page, options, marks)
-    return reading if any(block.role in wanted and block.kind != "rule" for block in reading.blocks) else None
+    # Headings outlive a redesign, so they do not show that a template still fits. `--selector` may want just them.
+    slight = ("rule",) if options.selector or not BODY & kept else ("rule", "heading")
+    return reading if any(block.role in wanted and block.kind not in slight for block in reading.blocks) else None
 
 
 def _read(page: Page, options: Options, marks: Marks) -> Reading:

@@ -60,6 +60,22 @@ def test_an_unusable_file_is_kept_and_memory_takes_over(fault, tmp_path, caplog)
     assert caplog.text.count("kept in memory") == 1
 
 
+def test_a_read_only_store_is_left_alone(tmp_path, monkeypatch, caplog):
+    path = tmp_path / "layouts.sqlite3"
+    with closing(open_store(path)) as store:
+        store.hosts()
+    before, connect = path.read_bytes(), sqlite3.connect
+
+    def read_only(place, *arguments, **options):
+        """As SQLite opens a file that it may not write. Permissions would not stop a test that runs as root."""
+        return connect(f"{path.as_uri()}?mode=ro" if place == path else place, *arguments, uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    assert crawl(Extractor(store=path), range(6)) == ["novel"] * 4 + ["hit"] * 2
+    assert path.read_bytes() == before
+    assert caplog.text.count("kept in memory") == 1 and "readonly" in caplog.text
+
+
 def test_threads_share_an_extractor(tmp_path, caplog):
     extractor = Extractor(store=tmp_path / "layouts.sqlite3")
     with ThreadPoolExecutor(4) as pool:

@@ -5,7 +5,9 @@ from stylo_extract.layouts.fingerprint import fingerprint
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.options import Options
 from stylo_extract.page.parse import parse
+from stylo_extract.page.read import read
 from stylo_extract.pipeline import convert
+from stylo_extract.roles import Role
 from tests.support.sites import NEWSLETTER, frame, is_whole, paragraphs, post
 
 URL = "https://blog.test/log/"
@@ -68,6 +70,53 @@ def test_text_that_the_selectors_would_drop_fails_the_gate(place):
     page = post(9, **{place: f"<section><p>{paragraphs(99)[0]}</p></section>"})
     result = taught().extract(page, URL)
     assert (result.match, result.markdown) == ("refit", extract(page, URL).markdown)
+
+
+@pytest.mark.parametrize("text", ["£39", "已售完"])
+@pytest.mark.parametrize("place", ["after", "footer"])
+def test_so_do_a_few_new_characters(place, text):
+    assert taught().extract(post(9, **{place: f"<p>{text}</p>"}), URL).match == "refit"
+
+
+def test_room_for_unnamed_clutter_is_no_room_for_text_elsewhere():
+    def page(n):
+        return post(n).replace("<main>", "Skip to the content<main>")
+
+    assert taught(page).extract(post(9, after="<p>£39</p>"), URL).match == "refit"
+
+
+def test_a_dropped_region_is_read_when_its_words_change_and_its_length_does_not():
+    links = "".join(f'<a href="/{n}">Another page of the site</a>' for n in range(8))
+    extractor = taught(lambda n: post(n, footer=links))
+    prose = paragraphs(99)[0][: 8 * len("Another page of the site")]
+    assert extractor.extract(post(9, footer=f"<p>{prose}</p>"), URL).match == "refit"
+
+
+def test_a_hit_needs_more_than_headings():
+    page = frame(f'<article class="post"><h1>Voyage</h1>{"<h2>The northern harbour in winter</h2>" * 20}</article>')
+    assert taught().extract(page, URL).match == "refit"
+
+
+def test_another_kind_of_page_in_the_same_frame_splits_off():
+    def classify(page, options):
+        reading = read(page, options)
+        for block in reading.blocks:
+            block.role = Role.MAIN_CONTENT if block.text.startswith(("The ", "Voyage")) else Role.BOILERPLATE
+        return reading
+
+    learner, refits = Learner(), []
+    for n in (1, 2, 4, 5, *range(6, 21)):
+        # What is content on one kind of page is clutter on the other, so no selectors serve both.
+        content, clutter = ("left", "right") if n % 3 else ("right", "left")
+        links = "".join(f'<p><a href="/t/{k}">Another section, number {k}</a></p>' for k in range(40))
+        page = parse(post(n, wrapper=f'div class="{content}"', after=f'<div class="{clutter}">{links}</div>'))
+        reading, match = learner.read("blog.test", page, Options(), classify, True)
+        learner.run_deferred()
+        assert [b.text for b in reading.blocks if b.role is Role.MAIN_CONTENT] == [f"Voyage {n}", *paragraphs(n)]
+        refits += [n] * (match == "refit")
+    assert (refits, match, learner.drain_events()) == ([6, 9, 12], "hit", [])
+    layouts = learner._shelf("blog.test").layouts.values()
+    assert sorted(layout.history[-1].reason.split()[0] for layout in layouts) == ["learned", "split"]
 
 
 def test_a_listing_in_the_same_frame_keeps_its_cards():

@@ -76,3 +76,8 @@ def test_a_broken_file_is_reported_once_and_its_last_good_version_stays(tmp_path
 def test_a_button_that_a_selector_names_is_kept(convert):
     page = "<main><p>Open daily.</p><button class=q>Share</button><button>Close</button></main>"
     assert convert(page, MainContent="main", Heading=".q").text.split() == ["Open", "daily.", "Share"]
+
+
+def test_content_selectors_that_find_only_headings_fall_back(convert):
+    result = convert(post(1), MainContent=[".gone", "h1"])
+    assert is_whole(result, 1) and result.match != "operator" and "only headings" in result.warnings[0]

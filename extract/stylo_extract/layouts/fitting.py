@@ -1,11 +1,11 @@
 """Tries induced selectors on the pages they came from. They become a fit only if they reproduce the classifier."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median, median_low
 
-from stylo_extract.layouts.gate import Matcher, Tally, objection
+from stylo_extract.layouts.gate import Matcher, Tally, objection, place_of
 from stylo_extract.layouts.induce import induce
 from stylo_extract.layouts.model import Fit, LearnedRule
 from stylo_extract.layouts.pool import Pool
@@ -65,6 +65,11 @@ def try_on(rules: Sequence[LearnedRule], sketch: Sketch) -> Trial:
     def match(inside: bool, place: int) -> int | None:
         return matcher.match(inside, place, lambda at: nodes[at].keys, lambda at: nodes[at].parent if at else None)
 
+    def tags_from(place: int) -> Iterator[int]:
+        while place:
+            yield nodes[place].keys[0]
+            place = nodes[place].parent
+
     for place, node in enumerate(nodes):
         index = owners[node.parent] if place else None
         if index is None:
@@ -75,6 +80,8 @@ def try_on(rules: Sequence[LearnedRule], sketch: Sketch) -> Trial:
         size = Size(sum(node.roles.values()), node.prose)
         if index is None:
             trial.tally.loose += size.text
+            if size.text:
+                trial.tally.loose_at.add(place_of(tags_from(place)))
         else:
             trial.tally.by_rule[index] = trial.tally.by_rule[index].plus(size)
         if index is None or not rules[index].repeats:
@@ -105,7 +112,9 @@ def _calibrate(rules: list[LearnedRule], trials: list[Trial]) -> Fit:
         if rule.role is Role.MAIN_CONTENT:
             rule.required = all(size.text for size in sizes)
         elif seen := [s for s, t in zip(sizes, trials, strict=True) if s.text > 2 * t.lost_by_rule[index]]:
-            rule.limit = Size(*(2 * max(values) - min(values) + _SLACK for values in zip(*seen, strict=True)))
+            text, prose = (2 * max(values) - min(values) for values in zip(*seen, strict=True))
+            # Words that never varied get no slack, since a price or "sold out" is only a few characters.
+            rule.limit = Size(text + _SLACK, prose + (_SLACK if len({size.prose for size in seen}) > 1 else 0))
     loose = sorted(trial.tally.loose - trial.lost_by_rule[None] for trial in trials)
     return Fit(
         rules=rules,
@@ -115,7 +124,8 @@ def _calibrate(rules: list[LearnedRule], trials: list[Trial]) -> Fit:
             if profile is Profile.MAIN_CONTENT_ONLY or median(t.f1(profile) for t in trials) >= _OTHER_PROFILES
         ],
         thin=min(_content(trial) for trial in trials) // 8,
-        loose=min(loose[-2:][0], _MOST_LOOSE) + 4,
+        loose=min(loose[-2:][0], _MOST_LOOSE),
+        loose_at=sorted({place for trial in trials if not trial.lost_by_rule[None] for place in trial.tally.loose_at}),
     )
 
 
@@ -128,6 +138,9 @@ def widened(fit: Fit, trial: Trial) -> Fit:
     """The same selectors, with a gate that admits what the classifier has just agreed to drop."""
     wider = fit.model_copy(deep=True)
     wider.thin = min(fit.thin, _content(trial) // 2)
+    if not trial.lost_by_rule[None] and trial.tally.loose <= _MOST_LOOSE:
+        wider.loose = max(fit.loose, trial.tally.loose)
+        wider.loose_at = sorted(trial.tally.loose_at.union(fit.loose_at))[:_MOST_LOOSE]
     for index, rule in enumerate(wider.rules):
         size = trial.tally.by_rule[index]
         if rule.role is not Role.MAIN_CONTENT and not trial.lost_by_rule[index]:

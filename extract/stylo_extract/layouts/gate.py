@@ -1,7 +1,8 @@
 """Applies a layout's selectors to a page, and decides whether they can be trusted on it."""
 
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ from stylo_extract.roles import KEPT, Role
 
 Place = TypeVar("Place")
 
-_SAME_LENGTH = 16  # a date or a counter may change; a sentence cannot be added
+_ANY_DIGIT = bytes.maketrans(b"123456789", b"000000000")  # a date or a counter may change
 _LINKS_PER_CONTENT = 0.5  # a table of contents grows with its page
 _UNREAD = frozenset({Role.BOILERPLATE})
 _TEXTLESS = frozenset({"script", "style", "svg", "template", "link", "meta", "img", "br", "input", "iframe"})
@@ -31,6 +32,12 @@ class Tally:
 
     by_rule: defaultdict[int, Size] = field(default_factory=lambda: defaultdict(Size))
     loose: int = 0
+    loose_at: set[int] = field(default_factory=set)
+
+
+def place_of(tags: Iterable[int]) -> int:
+    """A hash for a place in a page, from the keys of the tags between it and the body."""
+    return digest(" ".join(map(str, tags)))
 
 
 def objection(fit: Fit, tally: Tally) -> str | None:
@@ -39,7 +46,7 @@ def objection(fit: Fit, tally: Tally) -> str | None:
     content = sum(size.text for rule, size in sizes if rule.role is Role.MAIN_CONTENT)
     if missing := next((rule for rule, size in sizes if rule.required and not size.text), None):
         return f"{missing.selector} no longer matches"
-    if tally.loose > fit.loose:
+    if tally.loose > fit.loose or not tally.loose_at.issubset(fit.loose_at):
         return "text lies outside every selector"
     if content < max(1, fit.thin):
         return "the selectors find little content"
@@ -105,13 +112,14 @@ def locate(matcher: Matcher, body: Element) -> dict[Element, int]:
     return found
 
 
-def raw_lengths(rules: Sequence[LearnedRule], found: dict[Element, int]) -> dict[int, int]:
-    """The length of the text under each rule that is not content, scripts and all, which lxml gives with no walk."""
-    lengths: defaultdict[int, int] = defaultdict(int)
+def raw_hashes(rules: Sequence[LearnedRule], found: dict[Element, int]) -> dict[int, int]:
+    """A hash of the text under each rule that is not content, scripts and all, which lxml gives with no walk."""
+    hashes: defaultdict[int, int] = defaultdict(int)
     for element, index in found.items():
         if rules[index].role is not Role.MAIN_CONTENT:
-            lengths[index] += len(etree.tostring(element, method="text", encoding="utf-8", with_tail=False))
-    return lengths
+            text = etree.tostring(element, method="text", encoding="utf-8", with_tail=False)
+            hashes[index] = zlib.crc32(text.translate(_ANY_DIGIT), hashes[index])
+    return hashes
 
 
 def apply(fit: Fit, matcher: Matcher, page: Page, options: Options) -> Reading | str:
@@ -119,14 +127,19 @@ def apply(fit: Fit, matcher: Matcher, page: Page, options: Options) -> Reading |
     rules, found = fit.rules, locate(matcher, page.body)
     if not any(rules[index].role is Role.MAIN_CONTENT for index in found.values()):
         return next((f"{rule.selector} no longer matches" for rule in rules if rule.required), "no selector matches")
-    # What the profile drops is passed over while it has its usual length. Otherwise it is read, to be weighed.
+    # What the profile drops is passed over while it says what it usually does. Otherwise it is read, to be weighed.
     roles = [Role.UNKNOWN if rule.role in _UNREAD else rule.role for rule in rules]
-    for index, length in raw_lengths(rules, found).items():
+    for index, wording in raw_hashes(rules, found).items():
         rule = rules[index]
-        if rule.role not in KEPT[options.profile] and rule.usual and abs(length - rule.usual) <= _SAME_LENGTH:
+        if rule.role not in KEPT[options.profile] and wording == rule.usual != 0:
             roles[index] = Role.BOILERPLATE
     reading = read(page, options, {element: roles[index] for element, index in found.items()}, _UNREAD)
-    return objection(fit, _tally(rules, found, reading.blocks)) or reading
+    if why := objection(fit, _tally(rules, found, reading.blocks)):
+        return why
+    has_body = any(
+        block.role is Role.MAIN_CONTENT and block.kind not in ("heading", "rule") for block in reading.blocks
+    )
+    return reading if has_body else "the selectors find only headings"
 
 
 def _tally(rules: Sequence[LearnedRule], found: dict[Element, int], blocks: list[Block]) -> Tally:
@@ -143,7 +156,10 @@ def _tally(rules: Sequence[LearnedRule], found: dict[Element, int], blocks: list
     for block in blocks:
         index = owner(block.element)
         if index is None:
-            tally.loose += weigh(block).text
+            if length := weigh(block).text:
+                tally.loose += length
+                way = (block.element, *block.element.iterancestors())
+                tally.loose_at.add(place_of(_keys(element)[0] for element in way[:-2]))
         elif rules[index].repeats:
             repeated[index].append(block)
         else:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from stylo_extract.layouts import lessons
 from stylo_extract.layouts.fingerprint import Frame, fingerprint
 from stylo_extract.layouts.fitting import try_on
-from stylo_extract.layouts.gate import Matcher, apply, locate, raw_lengths
+from stylo_extract.layouts.gate import Matcher, apply, locate, raw_hashes
 from stylo_extract.layouts.model import Evidence, Layout
 from stylo_extract.layouts.shelf import Shelf, log, open_store
 from stylo_extract.layouts.sketch import Sketch, sketch
@@ -202,7 +202,7 @@ class Learner:
         else:
             lessons.gather(layout, evidence, page, steps)
         if layout.fit is not before.fit:
-            _note_lengths(layout, lesson.page)
+            _note_wording(layout, lesson.page)
         changes = {layout.id: (layout, evidence)} | ({sibling[0].id: sibling} if sibling else {})
         revise = before.fit is not None and layout.version != before.version
         saved = self._ask(lambda store: shelf.store is store and shelf.save(changes, revise))
@@ -211,11 +211,11 @@ class Learner:
         return saved
 
 
-def _note_lengths(layout: Layout, page: Page) -> None:
-    """If the gate, reading everything, passes the page in hand, its chrome need not be read at these lengths."""
+def _note_wording(layout: Layout, page: Page) -> None:
+    """If the gate, reading everything, passes the page in hand, its chrome need not be read while it says the same."""
     if fit := layout.fit:
         matcher = Matcher(fit.rules)
         if not isinstance(apply(fit, matcher, page, Options()), str):
-            for index, length in raw_lengths(fit.rules, locate(matcher, page.body)).items():
+            for index, wording in raw_hashes(fit.rules, locate(matcher, page.body)).items():
                 if not fit.rules[index].repeats:
-                    fit.rules[index].usual = fit.rules[index].usual or length
+                    fit.rules[index].usual = fit.rules[index].usual or wording

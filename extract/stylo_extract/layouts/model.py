@@ -25,7 +25,7 @@ class LearnedRule(BaseModel):
     inside: bool = False  # it applies within the content, where the others apply outside it
     required: bool = False  # content that every page of the layout has
     limit: Size = Size()  # the most that it has been trusted to take away from the content
-    usual: int | None = None  # a length of its raw text at which it was within that limit
+    usual: int | None = None  # a hash of its raw text when it was within that limit
     repeats: list[int] = []  # if any, it removes only blocks with these hashes
 
 
@@ -36,6 +36,7 @@ class Fit(BaseModel):
     profiles: list[Profile]  # those for which the selectors reproduce the classifier
     thin: int = 1  # less content than this is suspect
     loose: int = 0  # and so is more text than this under no selector
+    loose_at: list[int] = []  # or any such text in another place than these
 
     def selectors(self) -> set[tuple[str, Role, bool]]:
         return {(rule.selector, rule.role, rule.inside) for rule in self.rules}

@@ -1,5 +1,6 @@
 """Writes a template for an operator to edit, from sample pages or from learned layouts."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -15,10 +16,12 @@ from stylo_extract.templates.editing import heading, rule_lines
 
 _COMMENTS = {
     Role.MAIN_CONTENT: "The content. Text outside it is dropped, unless a rule below keeps it.",
+    Role.TITLE: "Kept with the content. If only this matches, the page is extracted automatically.",
     Role.BREADCRUMB: "Kept by the rag-full and agent-navigation profiles.",
     Role.RELATED_LINKS: "Kept by the rag-full profile.",
     Role.BOILERPLATE: "Removed from inside the content. Delete any that you want kept.",
 }
+_NAMES_A_TITLE = re.compile(r"(?:^| )(?:h[1-6]|hgroup|header)\b[^ ]*$|[-_.#](?:title|headline|heading|header)$", re.I)
 
 
 def rules_from(pages: Sequence[Page]) -> list[LearnedRule]:
@@ -33,8 +36,10 @@ def suggestion(host: str, rules: Sequence[LearnedRule], source: str) -> str:
     selectors: dict[Role, dict[str, None]] = {}
     for rule in rules:
         kept = any(rule.role in roles for roles in KEPT.values())
+        is_title = rule.role is Role.MAIN_CONTENT and rule is not rules[0] and _NAMES_A_TITLE.search(rule.selector)
         if kept or rule.inside:
-            selectors.setdefault(rule.role if kept else Role.BOILERPLATE, {})[rule.selector] = None
+            role = Role.TITLE if is_title else rule.role if kept else Role.BOILERPLATE
+            selectors.setdefault(role, {})[rule.selector] = None
     sections = [
         f"  # {_COMMENTS.get(role, 'Kept by the agent-navigation profile.')}\n" + rule_lines(role, [*selectors[role]])
         for role in Role
