@@ -4,7 +4,6 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
@@ -46,6 +45,7 @@ class Crawler:
             raise CrawlError(f"{start} is not a URL; begin it with https://")
         self._delay, self._queries = delay, queries
         self._robots = Robots()
+        self._forbidden = False  # robots.txt has ruled out some page
         self._seen: set[str] = set()
         self.waiting: deque[httpx.URL] = deque()
         self.failures: list[str] = []
@@ -57,9 +57,12 @@ class Crawler:
             by_links = not self._start.path.endswith((".xml", ".xml.gz"))
             if by_links:
                 self._offer(self._start, [""], asked=True)
-            self._read_sitemaps((self._robots.sitemaps or ["/sitemap.xml"]) if by_links else [str(self._start)])
+            named = self._robots.sitemaps if by_links else [str(self._start)]
+            faults = self._read_sitemaps(named or ["/sitemap.xml"])
+            self.failures += faults if named else []  # A site need not have the one that was only guessed.
             if not self.waiting:
-                raise CrawlError(f"{self._start} leads to no page of its host that robots.txt allows")
+                why = "that robots.txt allows" if self._forbidden else "to crawl"
+                raise CrawlError("\n".join([*self.failures, f"{self._start} leads to no page of its host {why}"]))
             # Redirects and files spend requests too, so that an endless chain of them ends.
             for _ in range(3 * limit + 10):
                 if not self.waiting or not limit:
@@ -97,17 +100,30 @@ class Crawler:
             raise CrawlError(f"robots.txt answered {status}, which forbids crawling; try again later")
         self._robots = parse_robots(body.decode(errors="replace"), AGENT)
 
-    def _read_sitemaps(self, addresses: list[str]) -> None:
-        queue = list(addresses)
+    def _read_sitemaps(self, addresses: list[str]) -> list[str]:
+        """Offer their pages, and say what was wrong with any that could not be read."""
+        queue, faults = list(addresses), []
         for _, address in zip(range(_MAX_SITEMAPS), queue, strict=False):
             if url := self._on_site(self._start, address):
-                with suppress(CrawlError, etree.XMLSyntaxError, zlib.error):
-                    _, body = self._get_file(url)
-                    if body.startswith(b"\x1f\x8b"):
-                        body = zlib.decompressobj(31).decompress(body, 8 * _LARGEST)
-                    root = etree.fromstring(body.lstrip(), etree.XMLParser(resolve_entities=False))
-                    queue += [each.text or "" for each in root.iterfind("{*}sitemap/{*}loc")]
-                    self._offer(url, [each.text or "" for each in root.iterfind("{*}url/{*}loc")])
+                try:
+                    root = self._get_sitemap(url)
+                except CrawlError as error:
+                    faults.append(str(error))
+                    continue
+                queue += [each.text or "" for each in root.iterfind("{*}sitemap/{*}loc")]
+                self._offer(url, [each.text or "" for each in root.iterfind("{*}url/{*}loc")])
+        return faults
+
+    def _get_sitemap(self, url: httpx.URL) -> etree._Element:
+        status, body = self._get_file(url)
+        if status != 200:
+            raise CrawlError(f"{url}: answered {status}")
+        try:
+            if body.startswith(b"\x1f\x8b"):
+                body = zlib.decompressobj(31).decompress(body, 8 * _LARGEST)
+            return etree.fromstring(body.lstrip(), etree.XMLParser(resolve_entities=False))
+        except (etree.XMLSyntaxError, zlib.error) as error:
+            raise CrawlError(f"{url}: the sitemap is cut short or is not XML: {error}") from None
 
     def _on_site(self, base: httpx.URL, href: str) -> httpx.URL | None:
         try:
@@ -126,6 +142,8 @@ class Crawler:
             if wanted and self._robots.allows(url.raw_path.decode()):
                 self._seen.add(str(url))
                 self.waiting.append(url)
+            elif wanted:
+                self._forbidden = True
 
     def _visit(self, url: httpx.URL, by_links: bool) -> Fetched | None:
         try:

@@ -33,7 +33,7 @@ def _selector(css: Any) -> Any:
     return str(css).strip()
 
 
-def _path(glob: str) -> str:
+def path_glob(glob: str) -> str:
     if not glob.startswith(("/", "*")):
         raise ValueError(f"the path {glob!r:.80} can match nothing; begin it with / or *")
     return unquote(glob)
@@ -59,7 +59,7 @@ class Rule(Section):
     """What the matched elements are."""
     selectors: Annotated[OneOrMany[Selector], AfterValidator(_some)]
     """CSS selectors."""
-    paths: OneOrMany[Annotated[str, AfterValidator(_path)]] = ()
+    paths: OneOrMany[Annotated[str, AfterValidator(path_glob)]] = ()
     """Globs for the paths on which the rule applies; all by default."""
     confidence: float | None = Field(default=None, ge=0, le=1)  # StyloExtract's files have it; it changes nothing
 

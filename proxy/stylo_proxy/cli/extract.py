@@ -1,6 +1,7 @@
 """`stylo extract`: one page as Markdown, with no gateway running."""
 
 import json
+import re
 import sys
 import time
 from dataclasses import asdict
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 _LARGEST_PAGE = 50_000_000
 _FETCH_SECONDS = 30
+# Markup with a stray control character is still markup, and so is UTF-16.
+_BINARY = re.compile(rb"%PDF-|(?!\xff\xfe|\xfe\xff|(?:\xef\xbb\xbf)?[\s\0]*<).{0,512}?[\0-\x08]", re.S)
 
 
 def extract(
@@ -44,6 +47,8 @@ def extract(
         skip=steps - {"paywall"},
         explain=explain,
     )
+    if url and not re.match(r"https?://[^/\s]", url, re.I):
+        _fail(f"--url {url!r} is not a full address; begin it with https:// and the host")
     html, address, charset = load_page(source)
     started = time.perf_counter()
     try:
@@ -64,7 +69,7 @@ def load_page(source: str) -> tuple[bytes, str | None, str | None]:
         return _fetch(source)
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
-            return _within_limit(file.read(_LARGEST_PAGE + 1), source), None, None
+            return _checked_page(file.read(_LARGEST_PAGE + 1), source), None, None
     except OSError as error:
         looks_like_host = isinstance(error, FileNotFoundError) and "." in source.partition("/")[0].strip(".")
         _fail(f"{source}: {error.strerror}" + ("; a URL starts with https://" if looks_like_host else ""))
@@ -87,14 +92,16 @@ def _fetch(url: str) -> tuple[bytes, str, str | None]:
                 if len(body) > _LARGEST_PAGE:
                     break
             address = response.url.copy_with(userinfo=b"")  # A password would be copied into every link.
-            return _within_limit(bytes(body), url), str(address), response.charset_encoding
+            return _checked_page(bytes(body), url), str(address), response.charset_encoding
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         _fail(f"{url}: {error or type(error).__name__}")
 
 
-def _within_limit(body: bytes, source: str) -> bytes:
+def _checked_page(body: bytes, source: str) -> bytes:
     if len(body) > _LARGEST_PAGE:
         _fail(f"{source}: the page is larger than {_LARGEST_PAGE // 1_000_000} MB")
+    if _BINARY.match(body):
+        _fail(f"{source}: this is not HTML" + ("; unpack it with gunzip first" if body.startswith(b"\x1f\x8b") else ""))
     return body
 
 
@@ -106,12 +113,12 @@ def _one_of(value: str, known: list[str], what: str) -> str:
 
 
 def _checked(selector: str) -> str:
-    from cssselect import HTMLTranslator, SelectorError
+    from stylo_extract.templates.selectors import compile_selector
 
     try:
-        HTMLTranslator().css_to_xpath(selector)
-    except SelectorError as error:
-        _fail(f"--selector {selector!r} is not valid CSS: {error}")
+        compile_selector(selector)
+    except ValueError as error:
+        _fail(f"--selector: {error}")
     return selector
 
 

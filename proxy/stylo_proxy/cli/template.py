@@ -53,8 +53,15 @@ def add(
     from stylo_extract.config_file import suggest
     from stylo_extract.roles import Role
     from stylo_extract.templates.editing import add_rule
+    from stylo_extract.templates.format import path_glob
+    from stylo_extract.templates.selectors import compile_selector
 
     host = checked_host(host)
+    for flag, check, values in (("--selector", compile_selector, selector), ("--path", path_glob, path or [])):
+        try:
+            list(map(check, values))
+        except ValueError as error:
+            fail(f"{flag}: {error}")
     try:
         chosen = Role(role)
     except ValueError:

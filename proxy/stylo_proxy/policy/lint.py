@@ -63,10 +63,17 @@ def _reach(matcher: Matcher, earlier: list[Matcher], verdicts: list[Verdict]) ->
     harmed = [who for kind, who in _NEED_HTML.items() if any(verdict.type is kind for verdict in unasked)]
     if rule.action is Action.MARKDOWN and harmed:
         yield f"sends Markdown to {', '.join(harmed)} unasked; add `types: [AiBot]` or `accept: markdown`"
+    elif rule.action is Action.BLOCK and "people" in harmed and not _is_meant_for_people(matcher):
+        yield "blocks people from every page; add `types: [AiBot]` or a `path`"
     elif rule.action in (Action.MARKDOWN, Action.BLOCK) and ClientType.DISGUISED in matcher.types:
         doubtful = (verdict.type is ClientType.DISGUISED and verdict.confidence < SURE for verdict in unasked)
         if ClientType.HUMAN not in matcher.types and any(doubtful):
             yield f'acts on mere suspicion, which also falls on some people; add `confidence: ">= {SURE}"`'
+
+
+def _is_meant_for_people(matcher: Matcher) -> bool:
+    """Closing some paths to everyone is ordinary, and so is whatever a rule says in so many words."""
+    return ClientType.HUMAN in matcher.types or not matcher.paths.fullmatch(f"/{ANYTHING}")
 
 
 def _samples(matchers: list[Matcher], verdicts: list[Verdict]) -> list[Sample]:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -60,10 +61,29 @@ def test_paywalled_text_is_in_no_field():
         (["a.test/page"], "a URL starts with https://"),
         (["-", "--skip", "hiden"], "unknown step 'hiden'; use one of hidden, "),
         (["-", "--profile", "all"], "unknown profile 'all'"),
-        (["-", "--selector", "p["], "is not valid CSS"),
+        (["-", "--selector", "p["], "is not a usable CSS selector"),
+        (["-", "--selector", "svg|a"], "is not a usable CSS selector"),
+        (["-", "--url", "a.test/x"], "begin it with https://"),
     ],
 )
 def test_bad_input_gets_one_line(arguments, message):
     done = stylo(*arguments)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "is_html"),
+    [
+        (gzip.compress(PAGE.encode()), False),
+        (b"%PDF-1.7\n1 0 obj", False),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", False),
+        (PAGE.encode("utf-16"), True),
+        (b"\n<!-- \0 -->" + PAGE.encode(), True),
+    ],
+    ids=["gzip", "pdf", "png", "utf-16", "stray control"],
+)
+def test_only_html_is_converted(tmp_path, content, is_html):
+    (tmp_path / "page").write_bytes(content)
+    done = stylo(str(tmp_path / "page"))
+    assert (done.returncode, "is not HTML" in done.stderr, "rota" in done.stdout) == (not is_html, not is_html, is_html)

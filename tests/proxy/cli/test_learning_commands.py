@@ -4,6 +4,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from stylo_extract import Extractor
@@ -53,6 +54,35 @@ def test_a_suggestion_works_as_it_stands():
     assert "article.post: 1 matched" in stylo("template test a.test 3.html 4.html")
     result = Extractor("templates").extract(post(9), "https://a.test/")
     assert result.match == "operator" and is_whole(result, 9) and "rights reserved" not in result.text
+
+
+def test_a_suggested_title_does_not_hide_a_redesign():
+    for n in range(5):
+        page = post(n, wrapper=f'div class="{"text" if n < 4 else "story"}"').replace(f"<h1>Voyage {n}</h1>", "")
+        share = '<div class="share"><a href="/x">Share on X</a> <a href="/m">Share by mail</a></div>'
+        Path(f"{n}.html").write_text(page.replace("<main>", f"<main><h1>Voyage {n}</h1>{share}"), "utf-8")
+    stylo("template suggest a.test 0.html 1.html 2.html 3.html --write")
+    rules = {rule["role"]: rule["selectors"] for rule in yaml.safe_load(stylo("template show a.test"))["rules"]}
+    assert (rules["MainContent"], rules["Title"]) == (["div.text"], ["h1"])
+    assert "4.html: the template matches nothing" in stylo("template test a.test 0.html 4.html", 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [("--selector div[", "--selector: "), ("--selector p --path a", "--path: ")]
+)
+def test_add_blames_the_flag_and_not_a_file(flags, said):
+    message = stylo(f"template add a.test {flags}", 1)
+    assert said in message and ".yaml" not in message and not Path("templates").exists()
+
+
+@pytest.mark.parametrize(("name", "said"), [("cut.xml", "cut short"), ("gone.xml", "answered 404")])
+def test_warm_says_what_is_wrong_with_a_sitemap(tmp_path, name, said):
+    Path("cut.xml").write_text("<urlset><url><loc>/0.html</loc></url><url><lo")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        report = stylo(f"warm http://127.0.0.1:{server.server_port}/{name} --delay 0", 1)
+        server.shutdown()
+    assert said in report and "robots.txt allows" not in report
 
 
 def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):

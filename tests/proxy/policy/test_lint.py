@@ -29,6 +29,8 @@ def test_the_shipped_rules_are_clean():
         (["host: '*.a.test', action: pass", "host: w.a.test, action: block"], "every request"),
         ([f"path: /docs/*, {MARKDOWN}"], "sends Markdown to people, search engines, link previews"),
         ([f"confidence: 0.85, {MARKDOWN}"], "people"),
+        (["action: block"], "blocks people from every page"),
+        (["path: /*, confidence: 0.85, action: block"], "blocks people from every page"),
         ([f"names: Googlebot, {MARKDOWN}"], "sends Markdown to search engines"),
         ([f"names: DuckDuckBot, {MARKDOWN}"], "sends Markdown to search engines"),
         ([f"types: disguised, {MARKDOWN}"], "falls on some people"),
@@ -50,7 +52,7 @@ def test_warns(rules, said):
     [
         ["names: GPTBot, action: block", ASKED, AI],
         [f"path: /docs/*, {ASKED}", "path: /private/*, action: block"],
-        [f"{ASKED}, dry_run: true", "action: block"],
+        [f"{ASKED}, dry_run: true", "types: AiBot, action: block"],
         ["action: throttle, limit: 1/s", AI],
         [f"names: GPTBot, {MARKDOWN}", "types: ai_crawler, action: block"],
         ["path: /docs/x, action: pass", "path: /docs/*, action: block"],
