@@ -24,6 +24,7 @@ class Arrangement:
         self.index = np.arange(len(blocks))
         self.heading = columns["kind"] == HEADING
         self.title = int(np.abs(columns["from_title"]).argmin())
+        self.priced = (columns["currency"] > 0) & (columns["digit"] > 0.12) & (self.size < SHORT)
         self.count = self.tree.end - self.tree.start
         self.container = self.tree.nearest(self.count > 1)
         self.repeats = np.bincount(survey.path)[survey.path]

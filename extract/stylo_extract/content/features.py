@@ -86,8 +86,15 @@ class _View:
         self.likely = self.prose * np.clip(1 + 2.5 * self.doubt, 0.02, 1)
         self.node_likely = tree.total(self.likely) / self.likely.sum()
         self.wider = tree.wider()
-        titles = block["in_title"] * (1 + self.heading) + (block["level"] == 1) + self.doubt - self.linked / 2
-        self.title = int(titles.argmax())
+        self.title = self._title()
+
+    def _title(self) -> int:
+        """The block that names the page, or failing that, the first of its likely text."""
+        block = self.block
+        named = block["in_title"] * (1 + self.heading) + (block["level"] == 1)
+        if named.max() < 0.5:
+            return int((np.cumsum(self.likely) > 0.03 * self.likely.sum()).argmax())
+        return int((named + (named >= 0.5) + self.doubt - self.linked / 2 - self.index / len(named) / 2).argmax())
 
     def own(self) -> Columns:
         yield from self.block.items()

@@ -19,7 +19,14 @@ def choose(chances: Floats, page: Arrangement) -> Flags:
     chances = group_mean(units, np.where(_frame(page), chances / 50, chances), size + 0.01)
     kept = (chances >= _threshold(chances, size)) & (size > 0)
     kept |= (chances >= _PLAUSIBLE) & (size > 0) & (restore.plain(page, kept) | restore.peers(page, kept))
-    for rule in (restore.reference, restore.holes, restore.card_links, restore.authors, restore.offer):
+    for rule in (
+        restore.reference,
+        restore.holes,
+        restore.card_links,
+        restore.card_prices,
+        restore.authors,
+        restore.offer,
+    ):
         kept |= rule(page, kept)
     for rule in (strike.teasers, strike.contents, strike.comments, strike.copies):
         kept &= ~rule(page, kept)
@@ -53,8 +60,9 @@ def _units(blocks: list[Block], survey: Survey) -> Ints:
 
 
 def _frame(page: Arrangement) -> Flags:
-    """The site's own footer and menus. On a very short page they would outweigh the content."""
-    landmarks = page.survey.nodes_of("footer", "nav") & (page.tree.total(page.size) < 1000)
+    """The site's own footer, menus and cookie notice. On a very short page they would outweigh the content."""
+    landmarks = page.survey.nodes_of("footer", "nav", "consent") & (page.tree.total(page.size) < 1000)
+    landmarks &= ~(page.tree.covers(page.title) & page.heading[page.title])
     return np.asarray(page.inside(landmarks) & ~page.within("main", "article"))
 
 

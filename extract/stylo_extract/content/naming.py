@@ -30,10 +30,11 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
     related = (inside("related") & ~outer) | (page.under_related_heading & ~inside("footer", "menu"))
     trail = np.array([len(b.spans) > 2 and bool(_TRAIL.search(b.text[:200])) for b in blocks]) & before_content
     turns = np.array([len(b.text) < 30 and bool(_PAGE_TURN.fullmatch(b.text)) for b in blocks])
+    crumbs = inside("breadcrumb")  # Only the first trail is named: pages repeat it at the foot.
     first = columns["is_copy"] == 0
     # The first that holds names the block.
     rules = [
-        (inside("breadcrumb") & (columns["size"] > 1) & (before_content | first), Role.BREADCRUMB),
+        (crumbs & (np.cumsum(~crumbs & (np.cumsum(crumbs) > 0)) == 0) & (columns["size"] > 1), Role.BREADCRUMB),
         (kept & (columns["from_title"] == 0) & (columns["level"] == 1) & (columns["in_title"] > 0.5), Role.TITLE),
         (kept & inside("card", "post", "comments") & (columns["card_repeats"] >= 3), Role.REPEATED_ITEM),
         (kept & (columns["declared"] > 0) & (np.abs(columns["from_title"] - 2) < 2), Role.SUMMARY),

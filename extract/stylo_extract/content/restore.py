@@ -21,8 +21,9 @@ def plain(page: Arrangement, kept: Flags) -> Flags:
     landmarks = np.flatnonzero(holds_all & page.survey.nodes_of("main", "article"))
     region = (landmarks if len(landmarks) else np.flatnonzero(holds_all))[-1]
     named = page.inside(page.survey.nodes_of(*_NAMED_APART) & ~holds_all)
+    with_title = page.inside(tree.covers(page.title) & (page.count <= 5)) & (page.columns["linked"] < 0.5)
     under_title = (page.columns["from_title"] >= 0) & ~page.under_related_heading
-    return np.asarray((tree.chain == region).any(axis=0) & under_title & ~named)
+    return np.asarray(((tree.chain == region).any(axis=0) | with_title) & under_title & ~named)
 
 
 def peers(page: Arrangement, kept: Flags) -> Flags:
@@ -72,6 +73,14 @@ def card_links(page: Arrangement, kept: Flags) -> Flags:
     return added
 
 
+def card_prices(page: Arrangement, kept: Flags) -> Flags:
+    """A card whose name is kept keeps its price."""
+    tree, columns = page.tree, page.columns
+    named = kept & (columns["linked"] > 0.5)
+    cards = (page.repeats >= 3) & (page.count <= 15) & (tree.total(named) > 0) & (tree.total(kept & page.priced) == 0)
+    return page.priced & page.inside(cards)
+
+
 def authors(page: Arrangement, kept: Flags) -> Flags:
     """Each kept post of a thread gets the first name that stands in it."""
     tree = page.tree
@@ -90,7 +99,7 @@ def offer(page: Arrangement, kept: Flags) -> Flags:
     columns, facts = page.columns, page.survey.page
     elsewhere = page.survey.nodes_of("nav", "related", "card", "overlay") & ~page.tree.covers(page.title)
     own = (columns["from_title"] > -4) & (page.size < 3 * SHORT) & ~page.inside(elsewhere)
-    priced = own & (columns["currency"] > 0) & (columns["digit"] > 0.12) & (page.size < SHORT)
+    priced = own & page.priced
     first = int(priced.argmax())
     declared = facts["schema_product"] or facts["og_type"] == 2 or facts["url_product"]
     if not priced[first] or first - page.title > (80 if declared else 10 * page.within("price")[first]):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from stylo_extract.content.ancestry import Ancestry, Flags, Floats, Ints
 from stylo_extract.content.markup import BIT, Markup, describe
 from stylo_extract.page.blocks import BOLD, ITALIC, Block, Nest
+from stylo_extract.page.outline import key
 from stylo_extract.page.parse import Page
 from stylo_extract.page.schema import types
 from stylo_extract.page.titles import declared_title
@@ -135,7 +136,7 @@ def _nesting(nest: Nest) -> int:
 
 def _echoes(page: Page, texts: list[str], original: Ints) -> dict[str, Floats]:
     """Where else each block's text stands: on the page, in its title, or in what it declares about itself."""
-    title = declared_title(page).lower()[:300]
+    title = key(declared_title(page)[:300])
     declared = [page.meta.get("description", ""), page.meta.get("og:description", "")]
     keys = ("description", "articleBody", "text", "name")
     declared += [value for node in page.schema.nodes[:300] for key in keys if isinstance(value := node.get(key), str)]
@@ -144,10 +145,15 @@ def _echoes(page: Page, texts: list[str], original: Ints) -> dict[str, Floats]:
         "copies": np.bincount(original)[original] * np.array([text != "" for text in texts], float),
         "is_copy": (original < np.arange(len(texts))) * 1.0,
         "in_title": np.array(
-            [len(t) / len(title) if 2 < len(t) <= len(title) and t.lower() in title else 0 for t in texts], float
+            [_share_of(title, text) if len(text) <= 2 * len(title) + 5 else 0 for text in texts], float
         ),
         "declared": np.array([len(text) > 15 and text[:40] in summary for text in texts], float),
     }
+
+
+def _share_of(title: str, text: str) -> float:
+    text = key(text)
+    return len(text) / len(title) if len(text) > 2 and text in title else 0
 
 
 def _page_facts(page: Page) -> dict[str, float]:

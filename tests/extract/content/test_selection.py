@@ -173,3 +173,13 @@ def test_a_short_last_post_is_kept_like_the_others():
     said = [PROSE[0], PROSE[1], PROSE[2], "+1"]
     posts = "".join(f'<div class="post"><div class="body">{text}</div><a href="#">Report</a></div>' for text in said)
     assert "+1" in texts(rendered(page(f'<div class="thread"><h1>The lock</h1>{posts}</div>')), "//p")
+
+
+def test_a_cookie_notice_never_outweighs_a_short_page():
+    notice = "<div class='cookie-notice'><p>We use cookies to count visits, and by staying here you agree.</p></div>"
+    assert texts(rendered(f"<title>Lock</title><div><h1>Lock</h1><p>Shut.</p></div>{notice}"), "//p") == ["Shut."]
+
+
+def test_a_breadcrumb_trail_is_whole_although_the_menu_says_home_too():
+    trail = '<ol class="breadcrumb"><li><a href="/">Home</a><li><a href="/guide">Guide</a></ol>'
+    assert texts(rendered(article("").replace("<h1>", f"{trail}<h1>"), "rag-full"), "//li") == ["Home", "Guide"]
