@@ -10,6 +10,7 @@ from stylo_extract.page.tree import Element, empty, printable
 # Stands for the comment that ends a chunk's fallback, since the parser drops comments.
 BOUNDARY_END = "react-boundary-end"
 _LONGEST_FALLBACK = 50
+_CHUNK = re.compile(r"S:[0-9a-f]+")
 _REACT_SWAP = re.compile(r'\$R([CSR])\("([BS]:\w+)","([SP]:\w+)"')
 
 
@@ -23,11 +24,15 @@ def compose(body: Element) -> None:
 
 def _place_streamed_chunks(body: Element) -> None:
     by_id = {element.get("id"): element for element in body.iterfind(".//*[@id]")}
-    for script in list(body.iter("script")):
-        for call, first, second in _REACT_SWAP.findall(script.text or ""):
-            place, chunk = (second, first) if call == "S" else (first, second)
-            if place in by_id and chunk in by_id and by_id[chunk] not in by_id[place].iterancestors():
-                _fill(by_id.pop(place), by_id.pop(chunk))
+    calls = (call for script in body.iter("script") for call in _REACT_SWAP.findall(script.text or ""))
+    swaps = [(second, first) if call == "S" else (first, second) for call, first, second in calls]
+    # Where the script is missing or unknown, a chunk goes to the place with its own number, or else stays where it is.
+    for name in [name for name in by_id if name and _CHUNK.fullmatch(name)]:
+        by_id[name].attrib.pop("hidden", None)
+        swaps += [(kind + name[1:], name) for kind in "BP"]
+    for place, chunk in swaps:
+        if place in by_id and chunk in by_id and by_id[chunk] not in by_id[place].iterancestors():
+            _fill(by_id.pop(place), by_id.pop(chunk))
 
 
 def _fill(placeholder: Element, chunk: Element) -> None:
@@ -37,7 +42,6 @@ def _fill(placeholder: Element, chunk: Element) -> None:
         placeholder.tail = None
         for fallback in following[:end]:
             fallback.clear()
-    chunk.attrib.pop("hidden", None)
     placeholder.tag = "slot"
     placeholder.append(chunk)
 

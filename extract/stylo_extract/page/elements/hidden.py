@@ -83,6 +83,8 @@ def _screen_by_sheet(reader: Reader, element: Element) -> bool:
         return False
     if found.undone and not _is_twin(reader, element):
         return False
+    if found.how == "visibility" and has(element, *HEADINGS) and not _OVERLAY.search(_names(element)):
+        return False  # It keeps its room on the page, so a whole section is hidden like this only until a script runs.
     reason = f"the style rule for {found.selector}"
     return _takes_effect(found.how, element) and _drop(reader, element, reason)
 
@@ -177,7 +179,7 @@ class Visibility:
             or (name and name in self._pointed_at)
         ):
             return True
-        names = f"{classes_of(element)} {name} {element.get('data-testid')}"
+        names = _names(element)
         if element.tag == "dialog" or role in ("dialog", "alertdialog") or _OVERLAY.search(names):
             return False
         if _OPENABLE.search(names) or element.get("x-show") or element.get("data-state") in ("closed", "inactive"):
@@ -216,6 +218,10 @@ class Visibility:
         links = [href for link in self._body.iter("a") if (href := link.get("href", "")).startswith("#")]
         pointers = [value for find in _POINTERS for value in find(self._body)]
         return {name.lstrip("#") for value in pointers + links for name in value.split()}
+
+
+def _names(element: Element) -> str:
+    return f"{classes_of(element)} {element.get('id')} {element.get('data-testid')}"
 
 
 def _is_opener(element: Element | None) -> bool:
