@@ -30,7 +30,10 @@ def _button(reader: Reader, element: Element) -> None:
         (reader.children if _is_in_sentence(reader, element) else reader.block)(element)
     elif not _is_in_sentence(reader, element) and (choices := _choices(reader, element)):
         reader.planned.update(dict.fromkeys(choices, skip))
-        _summarise(reader, element, list(choices.values()))
+        if len(labels := list(dict.fromkeys(choices.values()))) > 1:
+            _summarise(reader, element, labels)
+        else:
+            reader.drop(element, "controls", "buttons that all say the same")
     elif len(label) <= _LONGEST_COMMAND and _COMMAND.match(label) and not _is_in_sentence(reader, element):
         reader.drop(element, "controls", "a button")
     elif (

@@ -30,8 +30,8 @@ def _image(reader: Reader, element: Element) -> None:
     source = _source(element)
     if alt and _EMOJI_CLASS.search(classes):
         reader.text(alt, element)
-    elif _is_tiny(element) or _ICON_CLASS.search(classes) or _TRACKER.search(source):
-        if not read_icon(reader, element, alt, source):
+    elif _is_tiny(element) or alt.lower() == "icon" or _ICON_CLASS.search(classes) or _TRACKER.search(source):
+        if not read_icon(reader, element, "" if alt.lower() == "icon" else alt, source):
             reader.drop(element, "images", "an icon or a tracking pixel")
     elif _DARK_TWIN.search(classes) or _DARK_TWIN.search(source[-20:]):
         reader.drop(element, "images", "the dark theme's copy")
