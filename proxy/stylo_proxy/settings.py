@@ -142,6 +142,8 @@ class Settings(OriginSettings):
         default=None, description="Shared by all replicas."
     )
     drift_webhook: Annotated[str, _url_of("http", "https")] | None = None
+    markdown_urls: bool = Field(default=True, description="Answer /page.md, and announce it in a Link header.")
+    vary_html: bool = Field(default=True, description="Add Vary: Accept to HTML that could be Markdown.")
     workers: PositiveInt = 1
     log_format: LogFormat = LogFormat.TEXT
     limits: Limits = Limits()

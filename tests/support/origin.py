@@ -63,7 +63,7 @@ class Call(BaseHTTPRequestHandler):
     def do_GET(self):
         target = self.requestline.split(" ")[1]
         path = "/" + target.partition("?")[0].split("/")[1] + "/"
-        script, streams = self.server.scripts.get(path, (lambda call: call.reply(b"no such page", 404), False))
+        script, streams = self.server.scripts.get(path, (self.server.fallback, False))
         seen = Seen(
             self.command, target, self.headers, None if streams else b"".join(self.parts()), self.client_address
         )
@@ -97,6 +97,7 @@ class ScriptedOrigin(ThreadingHTTPServer):
         # By name, because some HTTP clients treat addresses differently.
         self.url = f"{'https' if tls else 'http'}://localhost:{self.server_port}"
         self.scripts, self.calls, self.connections, self._numbers = {}, defaultdict(list), set(), count()
+        self.site({})
 
     def script(self, script, streams=False):
         """Runs `script(call)` for every request under a new path, which it returns. `streams` leaves bodies unread."""
@@ -106,6 +107,18 @@ class ScriptedOrigin(ThreadingHTTPServer):
 
     def serving(self, body=None, status=200, headers=HTML):
         return self.script(lambda call: call.reply(page() if body is None else body, status, headers))
+
+    def site(self, files, otherwise=lambda call: call.reply(b"no such page", 404)):
+        """Answers every path outside the scripts. A file is a page's bytes, or the arguments of `reply`."""
+
+        def script(call):
+            file = files.get(call.path.partition("?")[0])
+            return otherwise(call) if file is None else call.reply(*(file if isinstance(file, tuple) else [file]))
+
+        self.fallback = script
+
+    def targets(self):
+        return [seen.target for calls in list(self.calls.values()) for seen in calls]
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -29,9 +29,16 @@ class Unwanted(ConnectionError):
     """Stops the app's response. ASGI apps expect an OSError from `send` when nobody is listening."""
 
 
+async def _refuse(_: Event) -> None:
+    raise Unwanted
+
+
 class Capture:
-    def __init__(self, app: App, scope: Scope, receive: Receive, send: Send, limits: Limits, budget: Budget) -> None:
-        self._app, self._scope, self._client_receive, self._client_send = app, scope, receive, send
+    def __init__(
+        self, app: App, scope: Scope, receive: Receive, send: Send | None, limits: Limits, budget: Budget
+    ) -> None:
+        """Without `send`, a response that is refused is dropped."""
+        self._app, self._scope, self._client_receive, self._client_send = app, scope, receive, send or _refuse
         self._limits, self._budget = limits, budget
         self.status = 0
         self.headers: Headers = []
@@ -100,7 +107,7 @@ class Capture:
             self.refusal = self._keep(event.get("body", b""))
         if not self.refusal:
             return None
-        if not self._serves_client():
+        if self._client_send is _refuse or not self._serves_client():
             self._stopped = True
             raise Unwanted
         self._relaying = True

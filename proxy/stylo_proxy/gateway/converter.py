@@ -38,7 +38,8 @@ def run(job: Job, learner: Learner) -> Document | Refusal:
         log.warning("%s: %s", page, warning)
     if result.app_shell:
         return Refusal(Reason.APP_SHELL, result.app_shell)
-    if not result.text.strip():
+    text = result.text.strip()
+    if not text or (text == result.metadata.title and "<img " not in result.html):
         return Refusal(Reason.EMPTY)
     digest = hashlib.blake2b(body, digest_size=16).hexdigest()
     return Document(body, digest, result.match, len(job.html), result.metadata.canonical, result.metadata.robots)

@@ -9,9 +9,11 @@ from urllib.parse import quote
 from stylo_proxy.detect.address import TrustedProxies, Visitor
 from stylo_proxy.detect.detector import Detector
 from stylo_proxy.detect.verdict import ClientType, Verdict
+from stylo_proxy.gateway.addresses import as_if_asked, with_alternate
 from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond
 from stylo_proxy.gateway.markdown import Markdown, MarkdownResponse
-from stylo_proxy.gateway.representation import could_be_page, with_vary
+from stylo_proxy.gateway.markdown_url import MarkdownUrl
+from stylo_proxy.gateway.representation import could_be_page, has_alternate, with_vary
 from stylo_proxy.gateway.visit import OriginFault, Outcome, Visit
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.format import Action
@@ -32,7 +34,8 @@ class Gateway:
         self._app, self._markdown, self._throttles, self._record = markdown.app, markdown, throttles, record
         self._detector = Detector(settings.detection, settings.state)
         self._proxies = TrustedProxies(settings.trusted_proxies, settings.detection.client_ip_header)
-        self._public_url = settings.public_url
+        self._public_url, self._markdown_urls = settings.public_url, settings.markdown_urls
+        self._vary_html = settings.vary_html
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, headers, policy = time.perf_counter(), scope["headers"], self._markdown.live.policy
@@ -51,14 +54,20 @@ class Gateway:
             if event["type"] == "http.response.start":
                 visit.status, response = event["status"], event["headers"]
                 if not visit.document and could_be_page(path, visit.status, response) and policy.may_convert(request):
-                    also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
-                    event = {**event, "headers": with_vary(response, b"Accept", *also)}
+                    if self._vary_html:
+                        also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
+                        response = with_vary(response, b"Accept", *also)
+                    if self._markdown_urls and has_alternate(
+                        visit.status, response, as_if_asked(policy, request, verdict)
+                    ):
+                        response = with_alternate(response, path, query)
+                    event = {**event, "headers": response}
             else:
                 visit.sent_bytes += len(event.get("body", b""))
             await send(event)
 
         try:
-            await self._act(scope, receive, deliver, visit)
+            await self._act(scope, receive, deliver, visit, request)
         except OriginFault as fault:
             visit.outcome, visit.error = Outcome.ERROR, str(fault)
             if visit.status:
@@ -85,7 +94,11 @@ class Gateway:
             log.exception("a client could not be classified")
             return _UNKNOWN
 
-    async def _act(self, scope: Scope, receive: Receive, send: Send, visit: Visit) -> None:
+    async def _act(self, scope: Scope, receive: Receive, send: Send, visit: Visit, request: Request) -> None:
+        if self._markdown_urls and visit.path.endswith(".md") and _is_plain_read(scope):
+            markdown_url = MarkdownUrl(self._markdown, self._throttles, scope, receive, send, request)
+            if await markdown_url.run():
+                return None
         decision = visit.decision
         if decision.action in _REFUSALS:
             visit.outcome = _REFUSALS[decision.action]
@@ -95,8 +108,9 @@ class Gateway:
             if decision.retry_after:
                 headers.append((b"retry-after", b"%d" % decision.retry_after))
             return await respond(send, decision.status, headers, body)
-        if decision.action is Action.MARKDOWN and scope["type"] == "http" and _is_plain_read(scope["headers"]):
-            return await MarkdownResponse(self._markdown, scope, receive, send, visit).run()
+        if decision.action is Action.MARKDOWN and _is_plain_read(scope):
+            await MarkdownResponse(self._markdown, scope, receive, send, visit).run()
+            return None
         if visit.method in ("GET", "HEAD", "OPTIONS"):
             return await self._app(scope, receive, send)
         try:
@@ -111,6 +125,8 @@ def _own_address(scope: Scope) -> str:
     return str(Address(host, port)) if port else "localhost"
 
 
-def _is_plain_read(headers: Headers) -> bool:
-    sent = dict(headers)
+def _is_plain_read(scope: Scope) -> bool:
+    if scope["type"] != "http" or scope["method"] not in ("GET", "HEAD"):
+        return False
+    sent = dict(scope["headers"])
     return sent.get(b"content-length", b"0") == b"0" and b"transfer-encoding" not in sent and b"upgrade" not in sent

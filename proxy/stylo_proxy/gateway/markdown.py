@@ -56,7 +56,11 @@ class Markdown:
 
 def _url(scope: Scope, visit: Visit) -> str:
     query: bytes = scope["query_string"]
-    return visit.site + visit.path + (f"?{query.decode('latin-1')}" if query or scope.get("query_mark") else "")
+    return (
+        visit.site
+        + (visit.page or visit.path)
+        + (f"?{query.decode('latin-1')}" if query or scope.get("query_mark") else "")
+    )
 
 
 def _page_key(scope: Scope, visit: Visit) -> str:
@@ -67,11 +71,11 @@ def _page_key(scope: Scope, visit: Visit) -> str:
 class MarkdownResponse:
     def __init__(self, shared: Markdown, scope: Scope, receive: Receive, send: Send, visit: Visit) -> None:
         self._shared, self._cache, self._scope, self._send, self._visit = shared, shared.cache, scope, send, visit
-        self._capture = Capture(shared.app, scope, receive, send, shared.limits, shared.budget)
+        self._capture = Capture(shared.app, scope, receive, None if visit.page else send, shared.limits, shared.budget)
         self._request = representation.page_request(scope["headers"])
         self._anonymous = not freshness.has_credentials(self._request)
         self._cacheable = self._anonymous and shared.may_skip_app
-        self._url, self._page_key = _url(scope, visit), _page_key(scope, visit)
+        self.url, self._page_key = _url(scope, visit), _page_key(scope, visit)
         host = visit.site.partition("//")[2]
         self._template = shared.live.templates.for_host(host) if shared.live.templates else None
         self._recipe = visit.decision.options, self._template and self._template.digest, shared.live.revision(host)
@@ -79,7 +83,8 @@ class MarkdownResponse:
         self._conditions: Headers = []
         self._followed: asyncio.Event | None = None
 
-    async def run(self) -> None:
+    async def run(self) -> Refusal | None:
+        """Without Markdown the client gets the origin's response, except at a .md URL, where nothing is sent."""
         try:
             try:
                 origin, result = await self._obtain()
@@ -87,9 +92,11 @@ class MarkdownResponse:
                 self._release_followers()
             if isinstance(result, Document):
                 await self._answer(origin, result)
-            else:
-                self._note(result)
+                return None
+            self._note(result)
+            if not self._visit.page:
                 await self._capture.fall_back()
+            return result
         finally:
             self._capture.close()
 
@@ -160,7 +167,7 @@ class MarkdownResponse:
             self._cache.forget(self._page_key, share=True)
 
     def _document_key(self, digest: str, origin: Headers) -> str:
-        return key_of(digest, representation.charset(origin), self._url, self._recipe)
+        return key_of(digest, representation.charset(origin), self.url, self._recipe)
 
     async def _convert(self, origin: Headers, body: bytes) -> Document | Refusal:
         """Documents are filed under their page's digest, so only a client sent the same bytes can be given one."""
@@ -178,7 +185,7 @@ class MarkdownResponse:
             self._visit.reuse = Reuse.UNCHANGED
         else:
             charset, options = representation.charset(origin), self._visit.decision.options
-            job = Job(html, self._url, charset, options, self._template, learn=self._anonymous)
+            job = Job(html, self.url, charset, options, self._template, learn=self._anonymous)
             result = await self._join(key, job, share=self._anonymous and freshness.is_public(origin))
         if self._cacheable and isinstance(result, Document):
             self._remember(origin, digest, share=True)
@@ -212,7 +219,9 @@ class MarkdownResponse:
         visit.outcome, visit.document = Outcome.MARKDOWN, document
         coding = codings.preferred(value_of(request, b"accept-encoding")) if len(body) >= MIN_COMPRESSED else b""
         tag = representation.etag(document, visit.decision, coding)
-        headers = [*representation.markdown_headers(origin, document, visit.decision, self._anonymous), (b"etag", tag)]
+        page_url = self.url if visit.page else ""
+        headers = representation.markdown_headers(origin, document, visit.decision, self._anonymous, page_url)
+        headers.append((b"etag", tag))
         status = representation.status_for(request, tag)
         if status == 304:
             headers, body = without(headers, {b"content-type"}), b""

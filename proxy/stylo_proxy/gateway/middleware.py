@@ -27,9 +27,19 @@ class MarkdownMiddleware:
 
     `policies` is a rules file (None: the built-in rules), `templates` a folder of per-host templates, and `state` a
     folder for learned layouts and throttles (None: memory). A broken file raises here; later edits are reloaded.
+    `markdown_urls` answers /page.md, and announces it on /page.
     """
 
-    def __init__(self, app: App, policies: Location = None, templates: Location = None, state: Location = None) -> None:
+    def __init__(
+        self,
+        app: App,
+        policies: Location = None,
+        templates: Location = None,
+        state: Location = None,
+        *,
+        markdown_urls: bool = True,
+    ) -> None:
+        self._markdown_urls = markdown_urls
         self._app, self._state = app, Path(state) if state else None
         self._live = Live(Path(policies) if policies else None, Path(templates) if templates else None)
 
@@ -48,6 +58,7 @@ class MarkdownMiddleware:
     def _gateway(self) -> Gateway:
         """Made at the first request, because threads do not survive a server's fork."""
         settings = Settings(state=self._state) if self._state else Settings()
+        settings = settings.model_copy(update={"markdown_urls": self._markdown_urls})
         learner = Learner(self._state and settings.layout_store)
         self._live.watch(learner)
         converter, cache = ThreadConverter(learner, settings.limits), Cache(settings.limits.cache_bytes)

@@ -1,14 +1,15 @@
 """The header rules of the Markdown response: what to ask the origin, what converts, and what to answer."""
 
 import re
-from urllib.parse import quote
+import sys
 
 from stylo_proxy.gateway import codings
+from stylo_proxy.gateway.addresses import in_link
 from stylo_proxy.gateway.asgi import Headers, tokens, value_of, without
 from stylo_proxy.gateway.conversion import Document, Reason, Refusal
 from stylo_proxy.gateway.freshness import directives, is_public
 from stylo_proxy.policy.decide import ChosenBy, Decision
-from stylo_proxy.policy.format import CacheMode
+from stylo_proxy.policy.format import Action, CacheMode
 
 MAX_CARRIED = 1024  # proxies in front allow a response's headers as little as 4 KB
 _HTML = (b"text/html", b"application/xhtml+xml")
@@ -48,6 +49,10 @@ def media_type(response: Headers) -> bytes:
     return value_of(response, b"content-type").partition(b";")[0].partition(b",")[0].strip().lower()
 
 
+def is_html(response: Headers) -> bool:
+    return media_type(response) in _HTML
+
+
 def charset(response: Headers) -> str | None:
     found = _CHARSET.search(value_of(response, b"content-type"))
     return found[1].decode().lower() if found else None
@@ -62,7 +67,7 @@ def objection(status: int, response: Headers, decision: Decision, max_bytes: int
     length = value_of(response, b"content-length")
     if status != 200:
         return Refusal(Reason.STATUS)
-    if media_type(response) not in _HTML or value_of(response, b"content-disposition").lower().startswith(b"attach"):
+    if not is_html(response) or value_of(response, b"content-disposition").lower().startswith(b"attach"):
         return Refusal(Reason.NOT_HTML)
     if b"no-transform" in directives(response) and not decision.ignore_no_transform:
         return Refusal(Reason.NO_TRANSFORM)
@@ -79,6 +84,11 @@ def could_be_page(path: str, status: int, response: Headers) -> bool:
     return kind in _HTML or (status == 304 and not kind and not _ASSET.search(path))
 
 
+def has_alternate(status: int, response: Headers, decision: Decision) -> bool:
+    """Whether the .md URL of this response would give Markdown, under the decision for that URL."""
+    return decision.action is Action.MARKDOWN and not objection(status, response, decision, sys.maxsize)
+
+
 def with_vary(headers: Headers, *names: bytes) -> Headers:
     stated = value_of(headers, b"vary")
     present = tokens(stated)
@@ -88,8 +98,10 @@ def with_vary(headers: Headers, *names: bytes) -> Headers:
     return [*without(headers, {b"vary"}), (b"vary", b", ".join([stated, *missing] if present else missing))]
 
 
-def markdown_headers(origin: Headers, document: Document, decision: Decision, anonymous: bool) -> Headers:
-    """All but those that depend on the coding."""
+def markdown_headers(
+    origin: Headers, document: Document, decision: Decision, anonymous: bool, page_url: str
+) -> Headers:
+    """All but those that depend on the coding. `page_url` is given at a .md URL."""
     headers = without(origin, _OF_THE_HTML)
     if policy := _cache_control(origin, decision, anonymous):
         headers = [each for each in headers if each[0] not in _CACHING and not each[0].endswith(b"cache-control")]
@@ -103,10 +115,11 @@ def markdown_headers(origin: Headers, document: Document, decision: Decision, an
     ]
     if robots := re.sub(r"[^!-~]+", " ", document.robots).strip():
         headers.append((b"x-robots-tag", robots[:MAX_CARRIED].encode()))
-    canonical = document.canonical and quote(document.canonical, safe="%/:?#[]@!$&'()*+,;=")
+    canonical = in_link(document.canonical or page_url)
     if 0 < len(canonical) <= MAX_CARRIED and not re.search(rb'rel="?canonical', value_of(origin, b"link").lower()):
-        headers.append((b"link", b'<%s>; rel="canonical"' % canonical.encode()))
-    return with_vary(headers, b"Accept", b"Accept-Encoding", *([b"User-Agent"] if decision.vary_user_agent else []))
+        headers.append((b"link", b'<%s>; rel="canonical"' % canonical))
+    negotiated = [b"Accept-Encoding"] if page_url else [b"Accept", b"Accept-Encoding"]
+    return with_vary(headers, *negotiated, *([b"User-Agent"] if decision.vary_user_agent else []))
 
 
 def _cache_control(origin: Headers, decision: Decision, anonymous: bool) -> bytes | None:

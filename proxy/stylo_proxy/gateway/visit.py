@@ -33,6 +33,7 @@ class Visit:
     site: str  # the scheme and host that the visitor sees
     verdict: Verdict
     decision: Decision
+    page: str = ""  # the path that a .md URL stands for
     outcome: Outcome = Outcome.PASS
     status: int = 0  # stays 0 when the visitor leaves first
     sent_bytes: int = 0

@@ -58,6 +58,14 @@ def test_the_app_is_asked_every_time_however_fresh_its_page():
         assert fetch(port, "/", CRAWLER).status == 401
 
 
+@pytest.mark.parametrize("switched_on", [True, False])
+def test_markdown_urls_follow_their_switch(switched_on):
+    with served(Route("/notes/", lambda _: HTMLResponse(page())), markdown_urls=switched_on) as port:
+        assert ("Link" in fetch(port, "/notes/", PERSON).headers) is switched_on
+        assert [fetch(port, url, PERSON).is_markdown for url in ("/notes.md", "/notes/index.md")] == [switched_on] * 2
+        assert fetch(port, "/other.md", PERSON).status == 404
+
+
 def test_streamed_pages_convert_and_files_keep_their_ranges(tmp_path, caplog):
     (tmp_path / "a.pdf").write_bytes(b"%PDF-1.7")
     streamed = Route("/", lambda _: StreamingResponse(iter([page()[:99], page()[99:]]), media_type="text/html"))

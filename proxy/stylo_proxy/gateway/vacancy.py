@@ -1,0 +1,90 @@
+"""Whether the origin has anything of its own at a URL that we could answer."""
+
+import asyncio
+import re
+from contextlib import closing
+from urllib.parse import unquote
+
+from stylo_extract.errors import PageTooLarge
+from stylo_extract.page.parse import parse
+from stylo_proxy.gateway import codings, representation
+from stylo_proxy.gateway.asgi import Headers, Receive, Scope, Send, value_of, without
+from stylo_proxy.gateway.capture import Capture
+from stylo_proxy.gateway.conversion import Reason, Refusal
+from stylo_proxy.gateway.markdown import Markdown
+
+NOBODY = "stylo-no-such-page"
+COMPARED_BYTES = 512 << 10
+# S3 answers 403 for a missing key, and Rails 406 for an unknown extension.
+_ABSENT = (403, 404, 406, 410)
+_REDIRECTS = (301, 302, 303, 307, 308)
+_WORD = re.compile(r"[^\W_]+")
+_TEXT = "//text()[not(parent::script or parent::style)]"
+
+
+def at_path(scope: Scope, path: str) -> Scope:
+    return {**scope, "path": unquote(path), "raw_path": path.encode("latin-1")}
+
+
+class Vacancy:
+    """Some origins answer every unknown path with a page or a redirect. Such an answer counts as nothing only if a
+    made-up name beside it gets the same.
+    """
+
+    def __init__(self, shared: Markdown, scope: Scope, receive: Receive, send: Send, path: str) -> None:
+        self._shared, self._scope, self._receive, self._path = shared, scope, receive, path
+        self._request = without(scope["headers"], {b"range", b"if-range"})
+        self._nothing: set[str] | None = None
+        self.own = Capture(shared.app, scope, receive, send, shared.limits, shared.budget)
+
+    async def is_vacant(self) -> bool:
+        """A file of the origin's streams to the client meanwhile. Any other answer waits in `own`."""
+        own = self.own
+        await own.fetch(self._request, _unless_doubtful)
+        if own.refusal or own.status in _ABSENT:
+            return not own.refusal
+        folder, _, name = self._path.rpartition("/")
+        self._nothing = await self._words_at(f"{folder}/{NOBODY}.{name.rpartition('.')[2]}")
+        return self._nothing is not None and self._nothing == await self._words(own)
+
+    @property
+    def is_catch_all(self) -> bool:
+        return self.own.status == 200
+
+    async def is_filler(self, path: str) -> bool:
+        """Whether this path, too, has only the page for unknown paths. That is often the home page."""
+        return self.is_catch_all and path != "/" and self._nothing == await self._words_at(path)
+
+    async def _words_at(self, path: str) -> set[str] | None:
+        def unless_alike(status: int, headers: Headers) -> Refusal | None:
+            return _unless_doubtful(status, headers) if status == self.own.status else Refusal(Reason.STATUS)
+
+        shared, scope = self._shared, at_path(self._scope, path)
+        with closing(Capture(shared.app, scope, self._receive, None, shared.limits, shared.budget)) as other:
+            try:
+                await other.fetch(self._request, unless_alike)
+            except ConnectionError:  # our own question must not cost the visitor the answer that we hold
+                return None
+            return None if other.refusal else await self._words(other)
+
+    async def _words(self, answer: Capture) -> set[str] | None:
+        """What an answer says, less what varies by itself: the path that it echoes, times and request numbers."""
+        try:
+            if answer.status == 200:
+                text = await asyncio.to_thread(_text, answer.headers, answer.body)
+            else:
+                text = unquote(value_of(answer.headers, b"location").decode("latin-1"))
+        except (*codings.DECODING_ERRORS, KeyError, PageTooLarge):
+            return None
+        echoed = _WORD.findall(f"{unquote(self._path)} {NOBODY} html".lower())
+        return set(filter(str.isalpha, _WORD.findall(text.lower()))).difference(echoed)
+
+
+def _unless_doubtful(status: int, headers: Headers) -> Refusal | None:
+    doubtful = status in _ABSENT + _REDIRECTS or (status == 200 and representation.is_html(headers))
+    return None if doubtful else Refusal(Reason.NOT_HTML)
+
+
+def _text(headers: Headers, body: bytes) -> str:
+    html = codings.DECODERS[representation.coding(headers)](body, COMPARED_BYTES)[:COMPARED_BYTES]
+    return " ".join(parse(html, None, representation.charset(headers)).root.xpath(_TEXT))

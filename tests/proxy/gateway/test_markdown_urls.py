@@ -1,0 +1,139 @@
+"""`.md` URLs, and the Link that announces them."""
+
+import time
+
+import pytest
+
+from tests.support.gateway import running_gateway
+from tests.support.net import AGENT, CRAWLER, PERSON
+from tests.support.origin import HTML, PROSE, page
+
+RULES = """rules:
+- {path: [/blocked, /raw/*.md], action: block, status: 451}
+- {path: /no-bots, types: AiBot, action: block}
+- {path: /limited*, action: throttle, limit: 2/hour}
+- {path: /exact, action: throttle, limit: 1/hour}
+- {path: /closed, action: pass}
+- {path: /shop/open, accept: markdown, action: extract-markdown}
+- {path: /shop/*, action: block}
+- {accept: markdown, action: extract-markdown}
+- {types: AiBot, action: extract-markdown}
+"""
+PAGES = "/ /page /file.html /dir/ /old/index.html /v1.2 /caf%C3%A9 /own /blocked /no-bots /limited /exact /closed"
+FILES = {
+    path: page(f"Filed as box{''.join(filter(str.isalpha, path))}.")
+    for path in [*PAGES.split(), "/closed/", "/raw/a", "/shop/open"]
+} | {
+    "/own.md": (b"# Mine\n", 200, {"Content-Type": "text/plain"}),
+    "/wiki": page(),
+    "/wiki.md": page("A rendered file."),
+    "/moved": page(),
+    "/moved.md": (b"", 301, {"Location": "/elsewhere.md"}),
+    "/locked": page(),
+    "/locked.md": (b"", 401, {"WWW-Authenticate": "Basic"}),
+    "/dir": (b"", 301, {"Location": "/dir/"}),
+    "/data": (b"{}", 200, {"Content-Type": "application/json"}),
+    "/sealed": (page(), 200, HTML | {"Cache-Control": "no-transform"}),
+    "/public": (page(), 200, HTML | {"Cache-Control": "max-age=60"}),
+    "/bare": b"<title>Only this</title><h1>Only this</h1>",
+    "/photo": b'<title>Barn</title><main><h1>Barn</h1><img src="/barn.jpg" alt="" width="900" height="600"></main>',
+}
+UNKNOWN = {
+    "404": lambda call: call.reply(b"no such page", 404),
+    "403": lambda call: call.reply(b"<Error/>", 403),
+    "home": lambda call: call.reply(FILES["/"]),
+    "soft": lambda call: call.reply(f"<h1>Sorry</h1><p>No {call.path} at {time.time_ns()}. {PROSE}</p>".encode()),
+    "redirect": lambda call: call.reply(b"", 302, {"Location": f"/search?for={call.path}"}),
+}
+
+
+@pytest.fixture(scope="module")
+def gateway(origin, tmp_path_factory):
+    with running_gateway(tmp_path_factory.mktemp("gateway"), origin.url, files={"policies.yaml": RULES}) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def _site(origin):
+    origin.site(FILES)
+
+
+@pytest.mark.parametrize("unknown", UNKNOWN)
+def test_each_spelling_finds_its_page_however_the_origin_says_not_found(gateway, origin, unknown):
+    origin.site(FILES, UNKNOWN[unknown])
+    spellings = {"/page.md": "/page", "/file.md": "/file.html", "/file.html.md": "/file.html", "/index.md": "/"}
+    spellings |= dict.fromkeys(["/dir.md", "/dir/index.md", "/dir/index.html.md"], "/dir/")
+    for url, path in (spellings | {"/old/index.md": "/old/index.html"}).items():
+        reply = gateway.get(url, PERSON)
+        assert reply.is_markdown, url
+        assert reply.body == gateway.get(path, AGENT).body
+        assert reply.headers.get_all("Link") == [f'<http://site.test{path}>; rel="canonical"']
+
+
+@pytest.mark.parametrize("unknown", UNKNOWN)
+def test_what_the_origin_really_has_wins(gateway, origin, unknown):
+    origin.site(FILES, UNKNOWN[unknown])
+    assert gateway.get("/own.md", PERSON).body == gateway.get("/own.md", AGENT).body == b"# Mine\n"
+    assert gateway.get("/wiki.md", PERSON).body == FILES["/wiki.md"]
+    converted = gateway.get("/wiki.md", CRAWLER)
+    assert converted.is_markdown and "A rendered file." in converted.text
+    assert gateway.get("/moved.md", PERSON).headers["Location"] == "/elsewhere.md"
+    assert gateway.get("/locked.md", PERSON).status == 401
+    for url in ("/nothing.md", "/data.md", "/sealed.md", "/closed.md", "/.md"):
+        reply = gateway.get(url, PERSON)
+        assert (reply.status, reply.is_markdown) == ({"404": 404, "403": 403, "redirect": 302}.get(unknown, 200), False)
+
+
+def test_a_real_file_and_a_post_take_one_trip(gateway, origin):
+    origin.calls.clear()
+    gateway.get("/own.md", PERSON)
+    assert gateway.get("/page.md", PERSON, "POST", b"x").status == 404
+    assert origin.targets() == ["/own.md", "/page.md"]
+
+
+def test_rules_are_judged_on_the_page(gateway):
+    for url in ("/blocked.md", "/%62locked.md", "/x/../blocked.md", "/raw/a.md"):
+        assert gateway.get(url, PERSON).status == 451
+    assert [gateway.get("/no-bots.md", client).status for client in (CRAWLER, PERSON)] == [403, 200]
+    assert [gateway.get(f"/shop/{name}.md", PERSON).status for name in ("open", "other")] == [200, 403]
+    assert [gateway.get("/limited.md", PERSON).status for _ in range(3)] == [200, 200, 429]
+    assert [gateway.get(url, PERSON).status for url in ("/exact", "/exact.md")] == [200, 429]
+
+
+@pytest.mark.parametrize("path", ["/", "/page", "/page?a=1&b=2", "/file.html", "/dir/", "/v1.2", "/caf%C3%A9"])
+def test_html_announces_a_url_that_works(gateway, path):
+    reply = gateway.get(path, PERSON)
+    target, _, rest = reply.headers["Link"][1:].partition(">")
+    assert (reply.body, rest) == (FILES[path.partition("?")[0]], '; rel="alternate"; type="text/markdown"')
+    assert gateway.get(target, PERSON).body == gateway.get(path, AGENT).body
+
+
+def test_nothing_else_is_announced(gateway):
+    for path in ("/closed", "/sealed", "/data", "/nothing", "/dir", "/page?" + "x" * 600):
+        assert gateway.get(path, PERSON).headers["Link"] is None
+
+
+def test_head_conditions_and_caching(gateway):
+    reply = gateway.get("/public.md", PERSON)
+    assert (reply.headers["Cache-Control"], reply.tokens("Vary")) == ("max-age=60", {"accept-encoding"})
+    assert gateway.get("/public.md", PERSON | {"If-None-Match": reply.headers["ETag"]}).status == 304
+    assert gateway.get("/public.md", PERSON, "HEAD").headers["Content-Length"] == str(len(reply.body))
+    assert "private" in gateway.get("/public.md", PERSON | {"Cookie": "a=1"}).tokens("Cache-Control")
+    plain = gateway.get("/public.md", {"User-Agent": "Mozilla/5.0 (compatible; ChatGPT-User/1.0)"})
+    assert (plain.headers.get_content_type(), plain.body) == ("text/plain", reply.body)
+    assert "private" in plain.tokens("Cache-Control")
+
+
+def test_a_page_that_is_only_its_title_stays_html(gateway):
+    assert gateway.get("/bare", CRAWLER).body == FILES["/bare"]
+    assert gateway.get("/photo", CRAWLER).is_markdown
+    reply = gateway.get("/bare.md", PERSON)
+    assert (reply.status, reply.headers["Location"]) == (307, "http://site.test/bare")
+
+
+def test_both_additions_to_html_can_be_switched_off(serve, origin):
+    gateway = serve(origin.url, env={"STYLO_MARKDOWN_URLS": "false", "STYLO_VARY_HTML": "off"})
+    reply = gateway.get("/page", PERSON)
+    assert (reply.headers["Link"], reply.headers["Vary"]) == (None, None)
+    assert gateway.get("/page.md", PERSON).status == 404
+    assert "accept" in gateway.get("/page", AGENT).tokens("Vary")
