@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stylo_extract.content.ancestry import Flags, Floats, Ints
-from stylo_extract.content.survey import HEADING, Survey
+from stylo_extract.content.survey import HEADING, SAME_PAGE, TABLE, Survey
 from stylo_extract.page.blocks import Block
 from stylo_extract.page.tree import names
 
@@ -15,6 +15,10 @@ WRITTEN_TAGS = names("p li pre table dd dt blockquote code h2 h3 h4 h5 h6")
 _RELATED_HEADING = re.compile(
     r"related|recommended|see also|further reading|read (?:more|next)|(?:may|might) also|similar", re.I
 )
+_PAGE_TURN = re.compile(
+    r"\W*(?:next|previous|prev|older|newer)(?: (?:page|posts?|topic|chapter|article|entries))?\W*", re.I
+)
+_PAGE_UP = names("up home top contents index")
 
 
 class Arrangement:
@@ -60,3 +64,14 @@ class Arrangement:
                 end = 0
             under[at] = at < end
         return under
+
+    @cached_property
+    def pagers(self) -> Flags:
+        """Short lines and tables whose links lead only to the next page, the previous one, or up."""
+        found = self.nothing()
+        short = (self.columns["target"] > SAME_PAGE) & (self.size < np.where(self.columns["kind"] == TABLE, 400, SHORT))
+        for at in np.flatnonzero(short & (self.columns["links"] <= 6)).tolist():
+            labels = [span.text.strip() for span in self.blocks[at].all_spans() if span.link and span.text.strip()]
+            turns = [label for label in labels if label.lower() not in _PAGE_UP]
+            found[at] = bool(turns) and all(map(_PAGE_TURN.fullmatch, turns))
+        return found

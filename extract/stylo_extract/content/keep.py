@@ -19,18 +19,11 @@ def choose(chances: Floats, page: Arrangement) -> Flags:
     chances = group_mean(units, np.where(_frame(page), chances / 50, chances), size + 0.01)
     kept = (chances >= _threshold(chances, size)) & (size > 0)
     kept |= (chances >= _PLAUSIBLE) & (size > 0) & (restore.plain(page, kept) | restore.peers(page, kept))
-    for rule in (
-        restore.reference,
-        restore.holes,
-        restore.card_links,
-        restore.card_prices,
-        restore.authors,
-        restore.offer,
-    ):
+    for rule in restore.RULES:
         kept |= rule(page, kept)
-    for rule in (strike.teasers, strike.contents, strike.comments, strike.copies):
+    for rule in strike.RULES:
         kept &= ~rule(page, kept)
-    kept = _with_headings(page, kept)
+    kept = _with_headings(page, kept & ~page.pagers if (kept & ~page.pagers).any() else kept)
     kept |= restore.pictures(page, kept)
     return np.asarray(np.bincount(units, kept)[units] > 0)
 
@@ -82,10 +75,14 @@ def _with_headings(page: Arrangement, kept: Flags) -> Flags:
         elif whole and kept_body[ends[level]] == kept_body[at] and not columns["linked"][at] and level > 1:
             result[at] = columns["card_repeats"][at] >= 3 and kept[at]
         ends[level:] = [at] * (7 - level)
-    title = page.title
-    result[title] |= page.heading[title] and (columns["in_title"][title] > 0.5 or _is_main_heading(page, title))
+    result[page.title] |= _is_title(page, page.title)
     return result if result.any() else kept
 
 
-def _is_main_heading(page: Arrangement, at: int) -> bool:
-    return page.blocks[at].level == 1 and not page.columns["linked"][at] and not page.within("nav", "footer")[at]
+def _is_title(page: Arrangement, at: int) -> bool:
+    """A linked heading is more often the site's logo, so it must say all that the page's title does."""
+    agreement = page.columns["in_title"][at]
+    if page.columns["linked"][at] > 0.5:
+        return bool(page.heading[at] and agreement > 0.95)
+    is_main = page.blocks[at].level == 1 and not page.within("nav", "footer")[at]
+    return bool(page.heading[at] and (agreement > 0.5 or is_main))

@@ -10,9 +10,6 @@ from stylo_extract.content.survey import SAME_PAGE
 from stylo_extract.roles import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
-_PAGE_TURN = re.compile(
-    r"\W*(?:next|previous|prev|older|newer)(?: (?:page|posts?|topic|chapter|article|entries))?\W*", re.I
-)
 _TRAIL = re.compile(r"\s[›»>/→]\s")
 
 
@@ -29,7 +26,6 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
     outer = inside("header", "top", "footer", "bottom", "menu", "overlay")
     related = (inside("related") & ~outer) | (page.under_related_heading & ~inside("footer", "menu"))
     trail = np.array([len(b.spans) > 2 and bool(_TRAIL.search(b.text[:200])) for b in blocks]) & before_content
-    turns = np.array([len(b.text) < 30 and bool(_PAGE_TURN.fullmatch(b.text)) for b in blocks])
     crumbs = inside("breadcrumb")  # Only the first trail is named: pages repeat it at the foot.
     first = columns["is_copy"] == 0
     # The first that holds names the block.
@@ -45,7 +41,7 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
         (inside("share"), Role.BOILERPLATE),
         (trail & (columns["links"] >= 2) & ~inside("menu"), Role.BREADCRUMB),
         (
-            (inside("pagination") | turns) & (columns["linked"] > 0) & (columns["target"] > SAME_PAGE) & first,
+            (inside("pagination") | page.pagers) & (columns["linked"] > 0) & (columns["target"] > SAME_PAGE) & first,
             Role.RELATED_LINKS,
         ),
         (related & linked & first & (columns["target"] > SAME_PAGE), Role.RELATED_LINKS),

@@ -122,3 +122,6 @@ def pictures(page: Arrangement, kept: Flags) -> Flags:
     furniture = page.survey.nodes_of("nav", "share", "advert", "byline", "menu", "promotion", "related", "top")
     apart = page.inside(furniture & (tree.total(kept) == 0))
     return np.asarray(~has_text & beside & ~apart)
+
+
+RULES = (reference, holes, card_links, card_prices, authors, offer)

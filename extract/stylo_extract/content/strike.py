@@ -54,3 +54,6 @@ def copies(page: Arrangement, kept: Flags) -> Flags:
     long = copy & (page.size > 2 * SHORT)
     passages = (tree.total(page.size * copy) == tree.total(page.size)) & (tree.total(long) >= 4)
     return np.asarray(page.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
+
+
+RULES = (teasers, contents, comments, copies)

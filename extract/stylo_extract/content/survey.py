@@ -144,15 +144,13 @@ def _echoes(page: Page, texts: list[str], original: Ints) -> dict[str, Floats]:
     return {
         "copies": np.bincount(original)[original] * np.array([text != "" for text in texts], float),
         "is_copy": (original < np.arange(len(texts))) * 1.0,
-        "in_title": np.array(
-            [_share_of(title, text) if len(text) <= 2 * len(title) + 5 else 0 for text in texts], float
-        ),
+        "in_title": np.array([_share_of(title, text) for text in texts], float),
         "declared": np.array([len(text) > 15 and text[:40] in summary for text in texts], float),
     }
 
 
 def _share_of(title: str, text: str) -> float:
-    text = key(text)
+    text = key(text) if len(text) <= 2 * len(title) + 5 else ""
     return len(text) / len(title) if len(text) > 2 and text in title else 0
 
 

@@ -183,3 +183,10 @@ def test_a_cookie_notice_never_outweighs_a_short_page():
 def test_a_breadcrumb_trail_is_whole_although_the_menu_says_home_too():
     trail = '<ol class="breadcrumb"><li><a href="/">Home</a><li><a href="/guide">Guide</a></ol>'
     assert texts(rendered(article("").replace("<h1>", f"{trail}<h1>"), "rag-full"), "//li") == ["Home", "Guide"]
+
+
+def test_a_table_that_only_turns_the_page_is_pagination():
+    pager = '<table><tr><th><a href="a">Prev</a><th>Part II<th><a href="c">Next</a><tr><td>Weirs<td><td>Mills</table>'
+    html = f"<title>The lock</title><h1>The lock</h1><p>{PROSE[0]}</p>{pager}"
+    assert texts(rendered(html), "//a") == []
+    assert texts(rendered(html, "rag-full"), "//a") == ["Prev", "Next"]

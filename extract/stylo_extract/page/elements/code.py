@@ -104,6 +104,14 @@ def _bare_block(reader: Reader, element: Element) -> bool:
     return True
 
 
+def _fragment(reader: Reader, element: Element) -> bool:
+    """Doxygen writes each line of code as a box."""
+    if not len(element) or classes_of(element[0]) != "line":
+        return False
+    _block(reader, element)
+    return True
+
+
 def _span(reader: Reader, element: Element) -> bool:
     if not len(element) and not element.keys():
         reader.inline("code", element.text or "", element)
@@ -137,5 +145,6 @@ RULES = [
     Rule(_block, tags="pre xmp listing plaintext", classes=_EDITORS),
     Rule(_with_gutter, tags="table"),
     Rule(_bare_block, classes=r"^code(?:-?block)?$"),
+    Rule(_fragment, classes="^fragment$"),
     Rule(_span, tags="code kbd samp tt"),
 ]
