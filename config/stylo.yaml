@@ -23,6 +23,9 @@ templates: ../templates
 # Replicas that name one Valkey or Redis server share layouts, cached Markdown and throttles.
 # store: redis://127.0.0.1:6379/0
 
+# What crawlers may do with the Markdown. A key that is left out states nothing.
+# content_signal: {search: yes, ai-input: yes, ai-train: no}
+
 # limits:
 #   page_bytes: 16MiB
 #   cache_bytes: 256MiB

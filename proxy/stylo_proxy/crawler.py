@@ -31,19 +31,23 @@ class Fetched:
     html: bytes
     charset: str | None
     noindex: bool
+    headers: list[tuple[bytes, bytes]]  # names in lower case
 
 
 class Crawler:
     """`start` is a page, whose links and whose site's sitemaps are followed, or a sitemap, which alone is read."""
 
-    def __init__(self, start: str, delay: float = 0.1, queries: bool = False) -> None:
+    def __init__(
+        self, start: str, delay: float = 0.1, queries: bool = False, transport: httpx.BaseTransport | None = None
+    ) -> None:
         try:
             self._start = httpx.URL(start).copy_with(fragment=None)
         except httpx.InvalidURL as error:
             raise CrawlError(f"{start}: {error}") from None
         if self._start.scheme not in ("http", "https") or not self._start.host:
             raise CrawlError(f"{start} is not a URL; begin it with https://")
-        self._delay, self._queries = delay, queries
+        self._delay, self._queries, self._transport = delay, queries, transport
+        self.robots_txt = ""
         self._robots = Robots()
         self._forbidden = False  # robots.txt has ruled out some page
         self._seen: set[str] = set()
@@ -52,7 +56,7 @@ class Crawler:
 
     def pages(self, limit: int) -> Iterator[Fetched]:
         headers = {"User-Agent": AGENT, "Accept": "text/html, application/xhtml+xml, */*;q=0.1"}
-        with httpx.Client(headers=headers, timeout=20) as self._client:
+        with httpx.Client(headers=headers, timeout=20, transport=self._transport) as self._client:
             self._read_robots()
             by_links = not self._start.path.endswith((".xml", ".xml.gz"))
             if by_links:
@@ -98,7 +102,8 @@ class Crawler:
         status, body = self._get_file(self._start.join("/robots.txt"))
         if status >= 500:
             raise CrawlError(f"robots.txt answered {status}, which forbids crawling; try again later")
-        self._robots = parse_robots(body.decode(errors="replace"), AGENT)
+        self.robots_txt = body.decode(errors="replace")
+        self._robots = parse_robots(self.robots_txt, AGENT)
 
     def _read_sitemaps(self, addresses: list[str]) -> list[str]:
         """Offer their pages, and say what was wrong with any that could not be read."""
@@ -167,4 +172,6 @@ class Crawler:
             self._offer(
                 url, dict.fromkeys(absolute(a.get("href", "").partition("#")[0], page.base) or "" for a in links)
             )
-        return Fetched(str(url), html, response.charset_encoding, not directives.isdisjoint({"noindex", "none"}))
+        noindex = not directives.isdisjoint({"noindex", "none"})
+        headers = [(name.lower(), value) for name, value in response.headers.raw]
+        return Fetched(str(url), html, response.charset_encoding, noindex, headers)

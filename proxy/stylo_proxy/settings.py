@@ -110,6 +110,17 @@ class Limits(Section):
     drain_seconds: PositiveFloat = Field(default=25, description="For open requests to finish after SIGTERM.")
 
 
+class ContentSignal(Section):
+    search: bool | None = Field(default=None, description="Whether the content may be indexed for search.")
+    ai_input: bool | None = Field(default=None, description="Whether it may be given to a model to answer from.")
+    ai_train: bool | None = Field(default=None, description="Whether it may be used to train models.")
+
+    @property
+    def header(self) -> bytes:
+        stated = self.model_dump(exclude_none=True).items()
+        return ", ".join(f"{name.replace('_', '-')}={'yes' if value else 'no'}" for name, value in stated).encode()
+
+
 class OriginSettings(Section):
     origin: SiteUrl | None = Field(default=None, description="The site to stand in front of.")
     origin_host: HostName | None = Field(
@@ -143,6 +154,8 @@ class Settings(OriginSettings):
     )
     drift_webhook: Annotated[str, _url_of("http", "https")] | None = None
     markdown_urls: bool = Field(default=True, description="Answer /page.md, and announce it in a Link header.")
+    llms_txt: bool = Field(default=True, description="Answer /llms.txt when the origin has none.")
+    content_signal: ContentSignal = ContentSignal()
     vary_html: bool = Field(default=True, description="Add Vary: Accept to HTML that could be Markdown.")
     workers: PositiveInt = 1
     log_format: LogFormat = LogFormat.TEXT

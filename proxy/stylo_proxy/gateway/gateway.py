@@ -10,7 +10,8 @@ from stylo_proxy.detect.address import TrustedProxies, Visitor
 from stylo_proxy.detect.detector import Detector
 from stylo_proxy.detect.verdict import ClientType, Verdict
 from stylo_proxy.gateway.addresses import as_if_asked, with_alternate
-from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond
+from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond, value_of
+from stylo_proxy.gateway.llms import LlmsTxt
 from stylo_proxy.gateway.markdown import Markdown, MarkdownResponse
 from stylo_proxy.gateway.markdown_url import MarkdownUrl
 from stylo_proxy.gateway.representation import could_be_page, has_alternate, with_vary
@@ -29,13 +30,18 @@ _REFUSALS = {Action.BLOCK: Outcome.BLOCK, Action.THROTTLE: Outcome.THROTTLE}
 
 class Gateway:
     def __init__(
-        self, markdown: Markdown, throttles: Throttles, settings: Settings, record: Callable[[Visit], None]
+        self,
+        markdown: Markdown,
+        throttles: Throttles,
+        settings: Settings,
+        record: Callable[[Visit], None],
+        llms: LlmsTxt | None = None,
     ) -> None:
         self._app, self._markdown, self._throttles, self._record = markdown.app, markdown, throttles, record
         self._detector = Detector(settings.detection, settings.state)
         self._proxies = TrustedProxies(settings.trusted_proxies, settings.detection.client_ip_header)
         self._public_url, self._markdown_urls = settings.public_url, settings.markdown_urls
-        self._vary_html = settings.vary_html
+        self._vary_html, self._llms, self._signal = settings.vary_html, llms, settings.content_signal.header
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, headers, policy = time.perf_counter(), scope["headers"], self._markdown.live.policy
@@ -53,7 +59,10 @@ class Gateway:
         async def deliver(event: Event) -> None:
             if event["type"] == "http.response.start":
                 visit.status, response = event["status"], event["headers"]
-                if not visit.document and could_be_page(path, visit.status, response) and policy.may_convert(request):
+                if visit.outcome is Outcome.MARKDOWN:
+                    if self._signal and not value_of(response, b"content-signal"):
+                        event = {**event, "headers": [*response, (b"content-signal", self._signal)]}
+                elif could_be_page(path, visit.status, response) and policy.may_convert(request):
                     if self._vary_html:
                         also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
                         response = with_vary(response, b"Accept", *also)
@@ -108,6 +117,8 @@ class Gateway:
             if decision.retry_after:
                 headers.append((b"retry-after", b"%d" % decision.retry_after))
             return await respond(send, decision.status, headers, body)
+        if visit.path == "/llms.txt" and self._llms and _is_plain_read(scope):
+            return await self._llms.answer(scope, receive, send, request)
         if decision.action is Action.MARKDOWN and _is_plain_read(scope):
             await MarkdownResponse(self._markdown, scope, receive, send, visit).run()
             return None

@@ -83,6 +83,11 @@ class MarkdownResponse:
         self._conditions: Headers = []
         self._followed: asyncio.Event | None = None
 
+    @property
+    def redirect(self) -> str:
+        """Where the origin sent us, if it did."""
+        return value_of(self._capture.headers, b"location").decode("latin-1")
+
     async def run(self) -> Refusal | None:
         """Without Markdown the client gets the origin's response, except at a .md URL, where nothing is sent."""
         try:

@@ -61,7 +61,10 @@ class MarkdownUrl:
 
     async def _try_pages(self, vacancy: Vacancy | None) -> bool:
         visit, otherwise = self._visit, self._literal
+        slashed, sent_there = visit.path.removesuffix(".md") + "/", False
         for path, decision in self._pages:
+            if path == slashed and not sent_there:
+                continue  # /page/ is another URL, unless the origin says that /page is at it
             quotas = tuple(quota for quota in decision.quotas if quota not in self._counted)
             self._counted.update(quotas)
             decision = await self._throttles.apply(decision._replace(quotas=quotas))
@@ -79,6 +82,7 @@ class MarkdownUrl:
                 location = b"location", addresses.in_link(response.url)
                 await respond(self._send, 307, [location, UNCACHEABLE, (b"content-length", b"0")])
                 return True
+            sent_there |= response.redirect.partition("?")[0].endswith(slashed)
             visit.page, visit.outcome, visit.refusal = "", Outcome.PASS, None
             if refusal.reason not in _NO_PAGE:
                 break

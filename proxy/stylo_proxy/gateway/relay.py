@@ -22,9 +22,9 @@ class Relay:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visit: Visit = scope["stylo.visit"]
-        await Trip(self._origin_for(visit.visitor.host), scope, visit, self._seconds).run(receive, send)
+        await Trip(self.origin_for(visit.visitor.host), scope, visit, self._seconds).run(receive, send)
 
-    def _origin_for(self, host: str) -> Origin:
+    def origin_for(self, host: str) -> Origin:
         for hosts, origin in self._routes:
             if hosts.fullmatch(normal_host(host)):
                 return origin

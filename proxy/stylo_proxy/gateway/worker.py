@@ -16,6 +16,7 @@ from stylo_proxy.admin.metrics import Metrics
 from stylo_proxy.gateway.cache import Cache
 from stylo_proxy.gateway.gateway import Gateway
 from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.llms import LlmsTxt
 from stylo_proxy.gateway.log import Log
 from stylo_proxy.gateway.markdown import Markdown
 from stylo_proxy.gateway.pool import ProcessPool
@@ -42,7 +43,9 @@ class Worker:
         self._relay, self._pool = Relay(settings), ProcessPool(settings, self._on_drift)
         cache = Cache(settings.limits.cache_bytes, settings.store)
         markdown = Markdown(self._relay, self._pool, self.live, cache, settings.limits, may_skip_app=True)
-        gateway = Gateway(markdown, Throttles(settings.store or settings.state), settings, self._record)
+        self._llms = LlmsTxt(markdown, self._relay, settings.markdown_urls)
+        throttles = Throttles(settings.store or settings.state)
+        gateway = Gateway(markdown, throttles, settings, self._record, self._llms if settings.llms_txt else None)
         self._site = Listener(gateway, settings.limits, _certificate(settings))
         self._metrics = Metrics(settings.workers)
         self._poster, self._posts = ThreadPoolExecutor(1, "stylo-webhook"), list[Future[None]]()
@@ -68,6 +71,7 @@ class Worker:
             await asyncio.wait([stopped], timeout=0.25)
         if cut := await self._site.drain():
             log.warning("%d requests were cut, because they outlasted limits.drain_seconds", cut)
+        await self._llms.close()
         await self._pool.close()
 
     def _record(self, visit: Visit) -> None:

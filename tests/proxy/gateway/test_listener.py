@@ -54,7 +54,7 @@ def test_pipelined_requests_are_answered_in_order(gateway, origin):
     with connect(gateway.port) as connection:
         connection.sendall("".join(requests).encode())
         answers = read_until(connection, b"<19>")
-    assert [int(part.partition(b">")[0]) for part in answers.split(b"<")[1:]] == list(range(20))
+    assert [int(part.partition(b">")[0]) for part in answers.split(b"\r\n\r\n<")[1:]] == list(range(20))
 
 
 def test_a_request_may_arrive_a_byte_at_a_time(gateway, origin):

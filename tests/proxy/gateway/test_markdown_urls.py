@@ -32,6 +32,7 @@ FILES = {
     "/locked": page(),
     "/locked.md": (b"", 401, {"WWW-Authenticate": "Basic"}),
     "/dir": (b"", 301, {"Location": "/dir/"}),
+    "/slashed/": page(),
     "/data": (b"{}", 200, {"Content-Type": "application/json"}),
     "/sealed": (page(), 200, HTML | {"Cache-Control": "no-transform"}),
     "/public": (page(), 200, HTML | {"Cache-Control": "max-age=60"}),
@@ -79,7 +80,7 @@ def test_what_the_origin_really_has_wins(gateway, origin, unknown):
     assert converted.is_markdown and "A rendered file." in converted.text
     assert gateway.get("/moved.md", PERSON).headers["Location"] == "/elsewhere.md"
     assert gateway.get("/locked.md", PERSON).status == 401
-    for url in ("/nothing.md", "/data.md", "/sealed.md", "/closed.md", "/.md"):
+    for url in ("/nothing.md", "/slashed.md", "/data.md", "/sealed.md", "/closed.md", "/.md"):
         reply = gateway.get(url, PERSON)
         assert (reply.status, reply.is_markdown) == ({"404": 404, "403": 403, "redirect": 302}.get(unknown, 200), False)
 

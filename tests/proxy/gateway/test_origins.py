@@ -68,6 +68,8 @@ def test_an_https_origin_is_verified(serve, keys):
         assert gateway.get(path).body == page() and gateway.get(path, CRAWLER).is_markdown
         assert [gateway.get(path, {"Host": host}).status for host in ("wrong-name.test", "no-ca.test")] == [502, 502]
         gateway.logged("set origin_ca or origin_tls_name")
+        origin.site({"/": page()})
+        assert [gateway.get("/llms.txt", {"Host": host}).status for host in ("site.test", "no-ca.test")] == [200, 502]
 
 
 def test_the_listener_speaks_tls(serve, origin, keys):

@@ -52,6 +52,9 @@ class Upstream(Connection):
 
 class Origin:
     def __init__(self, settings: OriginSettings, limits: Limits) -> None:
+        self.settings = OriginSettings(
+            **settings.model_dump(include=set(OriginSettings.model_fields), exclude_none=True)
+        )
         self.url = settings.origin or ""
         url = urlsplit(self.url)
         self.authority = url.netloc.encode()

@@ -1,0 +1,135 @@
+"""Answers /llms.txt when the origin has none, from a crawl that the first request for it starts."""
+
+import asyncio
+import json
+import logging
+import pickle
+import sys
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from subprocess import DEVNULL, PIPE
+from typing import cast
+
+from stylo_proxy.gateway.addresses import as_if_asked, markdown_path
+from stylo_proxy.gateway.asgi import Receive, Scope, Send, plain_text, respond
+from stylo_proxy.gateway.listing import Entry, llms_txt
+from stylo_proxy.gateway.markdown import Markdown
+from stylo_proxy.gateway.relay import Relay
+from stylo_proxy.gateway.vacancy import Vacancy
+from stylo_proxy.gateway.visit import Outcome, Visit
+from stylo_proxy.policy.format import Action
+from stylo_proxy.policy.request import Request, normal_host, normal_path
+from stylo_proxy.settings import OriginSettings
+
+log = logging.getLogger(__name__)
+
+MAX_SITES = 16
+CRAWL_SECONDS = 600
+REFRESH_SECONDS = 3600
+RETRY_SECONDS = 60
+
+
+@dataclass
+class Site:
+    entries: list[Entry] = field(default_factory=list)
+    crawl: asyncio.Task[None] | None = None
+    patient_until: float = 0  # requests wait for the first crawl, but not for long
+    due: float = 0
+    rendered: tuple[list[Entry], str] = ([], "")
+
+    @property
+    def is_crawling(self) -> bool:
+        return bool(self.crawl and not self.crawl.done())
+
+
+class LlmsTxt:
+    def __init__(self, shared: Markdown, relay: Relay, markdown_urls: bool) -> None:
+        self._shared, self._relay, self._markdown_urls = shared, relay, markdown_urls
+        self._sites: dict[tuple[OriginSettings, str], Site] = {}
+        self._turn = asyncio.Lock()
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send, request: Request) -> None:
+        visit: Visit = scope["stylo.visit"]
+        vacancy = Vacancy(self._shared, scope, receive, send, visit.path)
+        with closing(vacancy.own):
+            site = self._site(visit) if await vacancy.is_vacant() else None
+            if site and site.crawl and (patience := site.patient_until - time.monotonic()) > 0:
+                await asyncio.wait([site.crawl], timeout=patience)
+            if site and (text := await asyncio.to_thread(self._text, site, visit, request)):
+                visit.outcome = Outcome.MARKDOWN
+                await respond(send, 200, *plain_text(text))
+            elif site and site.is_crawling and site.patient_until:
+                headers, body = plain_text("The list of pages is being made")
+                await respond(send, 503, [*headers, (b"retry-after", b"10")], body)
+            else:
+                await vacancy.own.fall_back()
+
+    def _site(self, visit: Visit) -> Site | None:
+        """Anyone can make up a host, so a site keeps its place until it is due, and only then may another take it."""
+        key, now = (self._relay.origin_for(visit.visitor.host).settings, visit.site), time.monotonic()
+        if key not in self._sites and len(self._sites) >= MAX_SITES:
+            spare = [other for other, site in self._sites.items() if site.due < now and not site.is_crawling]
+            if not spare:
+                return None
+            del self._sites[spare[0]]
+        site = self._sites.setdefault(key, Site(patient_until=now + self._shared.limits.conversion_seconds))
+        if site.due < now and not site.is_crawling:
+            site.crawl = asyncio.create_task(self._refresh(site, *key))
+        return site
+
+    def _text(self, site: Site, visit: Visit, request: Request) -> str:
+        """The rules are judged now, for this client, so a changed rule needs no new crawl."""
+        policy, host = self._shared.live.policy, visit.site.partition("//")[2]
+        listed = []
+        for entry in list(site.entries):
+            page = request._replace(path=normal_path(entry.path.encode()))
+            if as_if_asked(policy, page, visit.verdict).action is Action.MARKDOWN:
+                listed.append(entry)
+        known, text = site.rendered
+        if listed != known:
+            paths = [markdown_path(entry.path) if self._markdown_urls else entry.path for entry in listed]
+            links = zip(listed, [visit.site + path for path in paths], strict=True)
+            text = llms_txt(normal_host(host), links) if listed else ""
+            site.rendered = listed, text
+        return text
+
+    async def _refresh(self, site: Site, origin: OriginSettings, url: str) -> None:
+        found = [] if site.entries else site.entries  # a first list is served as it grows
+        fault = ""
+        try:
+            async with self._turn, asyncio.timeout(CRAWL_SECONDS):
+                fault = await _crawl(origin, url, found)
+        except TimeoutError:
+            pass  # what it found by then is the list
+        except (OSError, ValueError) as error:
+            fault = repr(error)
+        if fault:
+            log.warning("llms.txt: %s could not be crawled: %s", url, fault)
+        else:
+            log.info("llms.txt: %d public pages found on %s", len(found), url)
+        site.entries, site.patient_until = found, 0
+        site.due = time.monotonic() + (REFRESH_SECONDS if found else RETRY_SECONDS)
+
+    async def close(self) -> None:
+        crawls = [site.crawl for site in self._sites.values() if site.crawl]
+        for crawl in crawls:
+            crawl.cancel()
+        await asyncio.gather(*crawls, return_exceptions=True)
+
+
+async def _crawl(origin: OriginSettings, url: str, found: list[Entry]) -> str:
+    """In another process, because parsing pages here would hold up people's requests. Returns what went wrong."""
+    command = sys.executable, "-P", "-m", "stylo_proxy.gateway.survey"
+    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    try:
+        cast(asyncio.StreamWriter, child.stdin).write(pickle.dumps((origin, url)))
+        async for line in cast(asyncio.StreamReader, child.stdout):
+            if isinstance(said := json.loads(line), str):
+                return said
+            found.append(Entry(*said))
+        return f"the crawler ended with status {child.returncode}" if await child.wait() else ""
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()

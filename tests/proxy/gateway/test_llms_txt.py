@@ -1,0 +1,152 @@
+"""/llms.txt, and Content-Signal."""
+
+import threading
+
+import cmarkgfm
+import lxml.html
+import pytest
+
+from stylo_proxy.gateway.listing import MAX_BYTES, Entry, llms_txt
+from stylo_proxy.gateway.llms import MAX_SITES
+from tests.support.gateway import limits
+from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, eventually
+from tests.support.origin import HTML, PROSE, ScriptedOrigin
+from tests.support.programs import children_of
+
+RULES = """rules:
+- {path: /closed, action: pass}
+- {path: /people, types: AiBot, action: block}
+- {accept: markdown, action: extract-markdown}
+"""
+NASTY = "*A* [b](http://c.test) &lt;i&gt; `d`"
+
+
+def titled(title, description="", head="", links=()):
+    anchors = "".join(f'<a href="{link}">on</a> ' for link in links)
+    head += f'<title>{title}</title><meta name="description" content="{description}">'
+    return f"<head>{head}</head><main><h1>{title}</h1><p>{PROSE} {anchors}</p></main>".encode()
+
+
+LINKED = {
+    "/about": titled("About", "Who we are"),
+    "/how-to/press": titled(NASTY, f"One\n# two {NASTY}"),
+    "/about/": titled("About", "Who we are"),
+    "/people": titled("People"),
+    "/closed": titled("Closed"),
+    "/noindex": titled("Noindex", head='<meta name=robots content=follow><meta name=robots content="NoIndex">'),
+    "/tagged": (titled("Tagged"), 200, HTML | {"X-Robots-Tag": "noindex"}),
+    "/private": (titled("Private"), 200, HTML | {"Cache-Control": "private"}),
+    "/session": (titled("Session"), 200, HTML | {"Set-Cookie": "a=1"}),
+    "/disallowed": titled("Disallowed"),
+}
+SITEMAP = b'<urlset xmlns="x"><url><loc>http://site.test/how-to/pick</loc></url></urlset>'
+FILES = LINKED | {
+    "/": titled("Orchard", "Cider and perry", links=[*LINKED, "/query?a=1", "/moved"]),
+    "/robots.txt": b"User-agent: *\nDisallow: /disallowed\n\nUser-agent: stylo-warm\nAllow: /\n",
+    "/sitemap.xml": SITEMAP,
+    "/how-to/pick": titled("Picking", "Cider and perry"),
+    "/query": titled("Query"),
+    "/secret": titled("Secret"),
+    "/landed": titled("Landed"),
+}
+
+
+@pytest.fixture
+def origin():
+    with ScriptedOrigin() as server:
+        yield server
+
+
+def parsed(text):
+    return lxml.html.fromstring(f"<div>{cmarkgfm.github_flavored_markdown_to_html(text)}</div>")
+
+
+def links(reply):
+    return [link.get("href") for link in parsed(reply.text).iter("a")]
+
+
+def test_public_pages_are_listed_by_section_and_nothing_else_is(serve, origin):
+    origin.site(FILES | {"/moved": (b"", 301, {"Location": f"{origin.url}/landed"})})
+    gateway = serve(origin.url, files={"policies.yaml": RULES})
+    assert gateway.get("/secret", AGENT).is_markdown and origin.targets() == ["/secret"]
+    gateway.get("/llms.txt", CRAWLER)
+    gateway.logged("public pages found")
+    reply = gateway.get("/llms.txt", CRAWLER)
+    shown = NASTY.replace("&lt;", "<").replace("&gt;", ">")
+    assert [(each.tag, each.text_content().strip()) for each in parsed(reply.text).xpath("h1|h2|blockquote|*/li")] == [
+        ("h1", "Orchard"),
+        ("blockquote", "Cider and perry"),
+        ("h2", "Pages"),
+        ("li", "Orchard"),
+        ("li", "About: Who we are"),
+        ("li", "Landed"),
+        ("h2", "How to"),
+        ("li", "Picking"),
+        ("li", f"{shown}: One # two {shown}"),
+    ]
+    listed = [link.removeprefix("http://site.test") for link in links(reply) if "c.test" not in link]
+    assert listed == ["/index.md", "/about.md", "/landed.md", "/how-to/pick.md", "/how-to/press.md"]
+    assert all(gateway.get(link, CRAWLER).is_markdown for link in listed)
+    assert "http://site.test/people.md" in links(gateway.get("/llms.txt", PERSON))
+    gateway.save("policies.yaml", RULES.replace("/closed", "[/closed, /about]"))
+    eventually(lambda: "About" not in gateway.get("/llms.txt", CRAWLER).text)
+    assert [(seen.headers["Host"], seen.headers["X-Forwarded-For"]) for seen in origin.calls["/robots.txt/"]] == [
+        ("site.test", "192.0.2.1")
+    ]
+
+
+def test_the_origins_own_file_wins_and_starts_no_crawl(serve, origin):
+    origin.site(FILES | {"/llms.txt": (b"# Mine\n", 200, {"Content-Type": "text/plain"})})
+    assert serve(origin.url).get("/llms.txt", CRAWLER).body == b"# Mine\n"
+    assert origin.targets() == ["/llms.txt"]
+
+
+def test_an_origin_that_answers_every_path_has_no_file(serve, origin):
+    origin.site({}, lambda call: call.reply(titled("Orchard")))
+    gateway = serve(origin.url, "--public-url", "https://cider.test", env={"STYLO_MARKDOWN_URLS": "no"})
+    assert links(gateway.get("/llms.txt", CRAWLER)) == ["https://cider.test/"]
+
+
+def test_it_can_be_switched_off(serve, origin):
+    origin.site(FILES)
+    assert serve(origin.url, env={"STYLO_LLMS_TXT": "false"}).get("/llms.txt", CRAWLER).status == 404
+    assert origin.targets() == ["/llms.txt"]
+
+
+def test_a_site_that_forbids_crawling_keeps_its_404(serve, origin):
+    origin.site(FILES | {"/robots.txt": b"User-agent: *\nDisallow: /\n"})
+    gateway = serve(origin.url)
+    assert gateway.get("/llms.txt", CRAWLER).body == b"no such page"
+    assert "robots.txt" in gateway.logged("could not be crawled")
+
+
+def test_made_up_hosts_start_one_crawl_at_a_time_and_few_in_all(serve, origin):
+    release = threading.Event()
+    origin.site({"/": FILES["/"]}, lambda call: call.reply(b"", 404) if "llms" in call.path else release.wait(PATIENCE))
+    gateway = serve(origin.url, env=limits(conversion_seconds=0.05))
+    try:
+        statuses = [gateway.get("/llms.txt", {"Host": f"h{n}.test"}).status for n in range(MAX_SITES + 3)]
+        assert statuses == [503] * MAX_SITES + [404] * 3
+        eventually(lambda: origin.calls["/robots.txt/"])
+        assert gateway.get("/", PERSON).body == FILES["/"]
+        assert len(children_of(gateway.workers()[0])) == 2  # a converter and the crawler
+    finally:
+        release.set()
+
+
+def test_the_file_is_bounded_and_a_folder_common_to_all_makes_no_section():
+    entries = [Entry(f"/en/part{n % 2}/{n}", "é" * 120, "é" * 250, "") for n in range(500)]
+    text = llms_txt("site.test", [(entry, entry.path) for entry in entries])
+    assert MAX_BYTES - 1000 < len(text.encode()) <= MAX_BYTES
+    assert parsed(text).xpath("h1/text()|h2/text()") == ["site.test", "Part0", "Part1"]
+
+
+def test_content_signal_is_sent_only_as_configured(serve, origin):
+    origin.site({"/": titled("Orchard"), "/own": (titled("Own"), 200, HTML | {"Content-Signal": "search=no"})})
+    assert serve(origin.url).get("/", AGENT).headers["Content-Signal"] is None
+    files = {"stylo.yaml": "content_signal: {ai-train: no, search: yes}"}
+    gateway = serve(origin.url, "--config", "stylo.yaml", files=files)
+    for path in ("/", "/index.md", "/llms.txt"):
+        assert gateway.get(path, AGENT).headers.get_all("Content-Signal") == ["search=yes, ai-train=no"]
+    assert gateway.get("/own", AGENT).headers.get_all("Content-Signal") == ["search=no"]
+    assert gateway.get("/", PERSON).headers["Content-Signal"] is None
