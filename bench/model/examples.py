@@ -45,7 +45,6 @@ def examples(sample: Sample) -> list[Example]:
     trust = f1(found, Counter(words(sample.reference))) ** 2
     if not found or trust < 0.1:
         return []
-    trust *= _TYPE_WEIGHTS.get(sample.kind, 2)
     chance = random.Random(sample.name)
     whole = _example(sample, page, blocks, labels, trust)
     few = _shortened(labels, blocks, chance)
@@ -53,6 +52,7 @@ def examples(sample: Sample) -> list[Example]:
     variants = [replace(short, survey=_misnamed(short.survey, short.labels, chance))]
     if chance.random() < 0.3:
         variants.append(replace(whole, survey=_unmarked(whole.survey), weights=whole.weights * _VARIANT_WEIGHT))
+    whole = replace(whole, weights=whole.weights * _TYPE_WEIGHTS.get(sample.kind, 2))
     return [whole, *(replace(variant, real=False) for variant in variants)]
 
 
