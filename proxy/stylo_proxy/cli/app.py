@@ -16,6 +16,7 @@ COMMANDS = {
     "bots": "Manage the address lists that verify crawlers.",
     "layouts": "Inspect and forget learned layouts.",
     "warm": "Learn a site's layouts before the crawlers come.",
+    "export": "Write a site as .md files, with llms.txt and llms-full.txt.",
 }
 
 

@@ -1,0 +1,55 @@
+"""`stylo export`."""
+
+import subprocess
+
+from tests.support.gateway import STYLO
+from tests.support.net import AGENT
+from tests.support.origin import HTML, page
+
+LINKED = {
+    "/notes/": page("One."),
+    "/notes/caf%C3%A9.html": page("Two."),
+    "/a%2F..%2F..%2Fout": page("Three."),
+    "/nul%00": page("Four."),
+    "/login": page("Five."),
+    "/private": (page("Six."), 200, HTML | {"Cache-Control": "private"}),
+    "/noindex": page(head="<meta name=robots content=noindex>"),
+}
+FILES = LINKED | {"/": page(" ".join(f'<a href="{path}">on</a>' for path in [*LINKED, "/gone"]))}
+
+
+def export(folder, *arguments):
+    command = [*STYLO, "export", *arguments, "--delay", "0"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_public_pages_become_the_files_that_the_gateway_would_serve(origin, gateway, tmp_path):
+    origin.site(FILES)
+    done = export(tmp_path, origin.url, "site", "--public-url", "http://site.test")
+    assert done.returncode == 0, done.stderr
+    names = ["index.md", "notes/index.md", "notes/café.html.md", "out.md"]
+    written = {str(file.relative_to(tmp_path)) for file in tmp_path.rglob("*") if file.is_file()}
+    assert written == {f"site/{name}" for name in [*names, "llms.txt", "llms-full.txt"]}
+    site = tmp_path / "site"
+    assert (site / "notes/index.md").read_bytes() == gateway.get("/notes/index.md", AGENT).body
+    assert (site / "llms-full.txt").read_bytes() == b"\n".join((site / name).read_bytes() for name in names)
+    assert "- [Cider notes](http://site.test/notes/caf%C3%A9.html.md)" in (site / "llms.txt").read_text().splitlines()
+    assert all(said in done.stdout for said in ("4 pages", "/login: forms-stay-html", "/nul%00", "/gone: answered 404"))
+
+
+def test_files_that_are_there_stay_unless_asked(origin, tmp_path):
+    origin.site(FILES)
+    (tmp_path / "index.md").write_text("Mine")
+    done = export(tmp_path, origin.url, ".", "--max-pages", "1")
+    assert (tmp_path / "index.md").read_text() == "Mine"
+    assert "--overwrite" in done.stdout and "--max-pages" in done.stdout
+    export(tmp_path, origin.url, ".", "--max-pages", "1", "--overwrite")
+    assert "# Cider notes" in (tmp_path / "index.md").read_text().splitlines()
+
+
+def test_bad_input_is_named(origin, tmp_path):
+    origin.site({})
+    (tmp_path / "file").touch()
+    for url, folder, said in (("site.test", "a", "not a URL"), (origin.url, "file", "file:"), (origin.url, "a", "404")):
+        done = export(tmp_path, url, folder)
+        assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
