@@ -12,13 +12,16 @@ from stylo_extract.page.blocks import Block
 # A lost paragraph is worse than a stray one, so a block this likely is kept whatever the rest of the page is.
 _ALWAYS_KEPT = 0.42
 _PLAUSIBLE = 0.12  # enough where the page's structure speaks for the block
+_POSSIBLE = 0.04  # enough for unlinked text among the content of a small page
 
 
 def choose(chances: Floats, page: Arrangement) -> Flags:
     size, units = page.size, _units(page.blocks, page.survey)
     chances = group_mean(units, np.where(_frame(page), chances / 50, chances), size + 0.01)
     kept = (chances >= _threshold(chances, size)) & (size > 0)
-    kept |= (chances >= _PLAUSIBLE) & (size > 0) & (restore.plain(page, kept) | restore.peers(page, kept))
+    plain, unlinked = restore.plain(page, kept), page.columns["linked"] == 0
+    supported = (chances >= _PLAUSIBLE) & (plain | restore.peers(page, kept))
+    kept |= (supported | ((chances >= _POSSIBLE) & plain & unlinked)) & (size > 0)
     for rule in restore.RULES:
         kept |= rule(page, kept)
     for rule in strike.RULES:
