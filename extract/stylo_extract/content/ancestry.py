@@ -1,6 +1,7 @@
 """The part of the tree that holds blocks, as arrays. Every element in it covers one unbroken range of blocks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,15 @@ class Ancestry:
     leaf: Ints  # each block's innermost node
     chain: Ints  # [step, block]: the block's nodes from the inside out, padded with node 0
 
+    @cached_property
+    def count(self) -> Ints:
+        """For each node, how many blocks it holds."""
+        return self.end - self.start
+
+    def inside(self, nodes: Flags) -> Flags:
+        """The blocks below any of the nodes."""
+        return np.asarray(nodes[self.chain].any(axis=0))
+
     def total(self, values: Floats | Flags) -> Floats:
         """For each node, the sum of a per-block value."""
         running = np.concatenate(([0.0], np.cumsum(values)))
@@ -41,11 +51,11 @@ class Ancestry:
     def covers(self, block: int) -> Flags:
         return (self.start <= block) & (block < self.end)
 
+    @cached_property
     def wider(self) -> Ints:
         """For each node, its nearest ancestor that holds more blocks."""
-        size = self.end - self.start
         wider = self.parent.copy()
-        while (same := (size[wider] == size) & (wider > 0)).any():
+        while (same := (self.count[wider] == self.count) & (wider > 0)).any():
             wider[same] = self.parent[wider[same]]
         return wider
 

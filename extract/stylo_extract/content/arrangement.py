@@ -29,24 +29,20 @@ class Arrangement:
         self.heading = columns["kind"] == HEADING
         self.title = int(np.abs(columns["from_title"]).argmin())
         self.priced = (columns["currency"] > 0) & (columns["digit"] > 0.12) & (self.size < SHORT)
-        self.count = self.tree.end - self.tree.start
+        self.count = self.tree.count
         self.container = self.tree.nearest(self.count > 1)
-        self.repeats = np.bincount(survey.path)[survey.path]
+        self.repeats = survey.repeats
 
     def kept_share(self, kept: Flags) -> Floats:
         return self.tree.total(self.size * kept) / (self.tree.total(self.size) + 1e-9)
 
     def within(self, *kinds: str) -> Flags:
-        return self.inside(self.survey.nodes_of(*kinds))
+        return self.tree.inside(self.survey.nodes_of(*kinds))
 
     def nearest_marked(self, marked: Flags) -> tuple[Ints, Ints]:
         """For each block, the marked block at or before it (or -1), and at or after it (or one past the end)."""
         before = np.maximum.accumulate(np.where(marked, self.index, -1))
         return before, np.minimum.accumulate(np.where(marked, self.index, len(marked))[::-1])[::-1]
-
-    def inside(self, nodes: Flags) -> Flags:
-        """The blocks below any of the nodes."""
-        return np.asarray(nodes[self.tree.chain].any(axis=0))
 
     def nothing(self) -> Flags:
         return np.zeros(len(self.blocks), bool)

@@ -75,7 +75,7 @@ class _View:
         )
         self.prose = self.size * (1 - self.linked) * np.minimum(self.size / _PROSE_SIZE, 1) + 1e-3
         self.node_size = tree.total(self.size) + 1e-3
-        self.node_count = (tree.end - tree.start).astype(float)
+        self.node_count = tree.count.astype(float)
         self.node_prose = tree.total(self.prose) / self.prose.sum()
         self.node_linked = tree.total(self.size * self.linked) / self.node_size
         self.node_lean = tree.total(self.size * self.text_lean) / self.node_size
@@ -85,7 +85,6 @@ class _View:
         self.doubt = np.where(self.node_prose < 0.6, self.node_least, 0)[tree.chain].min(axis=0)
         self.likely = self.prose * np.clip(1 + 2.5 * self.doubt, 0.02, 1)
         self.node_likely = tree.total(self.likely) / self.likely.sum()
-        self.wider = tree.wider()
         self.title = self._title()
 
     def _title(self) -> int:
@@ -161,7 +160,7 @@ class _View:
         tree = self.tree
         node = tree.leaf
         for step in range(1, 4):
-            node = self.wider[node]
+            node = tree.wider[node]
             yield from self._node(f"up{step}", node)
             yield f"up{step}_place", (self.index - tree.start[node] + 0.5) / self.node_count[node]
         for share in (0.1, 0.5):
@@ -196,7 +195,7 @@ class _View:
         """Blocks that one template wrote, and containers that it repeats: cards and posts."""
         tree, path = self.tree, self.survey.path
         ones = np.ones(len(self.index))
-        for name, group in (("peers", path[tree.leaf]), ("cousins", path[self.wider[tree.leaf]])):
+        for name, group in (("peers", path[tree.leaf]), ("cousins", path[tree.wider[tree.leaf]])):
             yield f"{name}_count", np.bincount(group)[group].astype(float)
             yield f"{name}_likely", np.bincount(group, self.likely)[group] / self.likely.sum()
             yield f"{name}_size", group_mean(group, self.size, ones)
@@ -204,7 +203,7 @@ class _View:
             yield f"{name}_lean", group_mean(group, self.text_lean, ones)
             yield f"{name}_copies", group_mean(group, self.block["is_copy"], ones)
             yield f"{name}_declared", group_mean(group, self.block["declared"], ones)
-        repeats = np.bincount(path)[path]
+        repeats = self.survey.repeats
         card = tree.nearest((repeats >= 3) & (self.node_count > 1))
         yield "card_repeats", repeats[card].astype(float)
         yield "card_count", self.node_count[card]
@@ -242,7 +241,7 @@ class _View:
         }
         for kind in ("main", "article", "post", "comments", "product", "card", "body"):
             nodes = self.survey.nodes_of(kind)
-            facts[f"in_{kind}"] = self.prose[nodes[self.tree.chain].any(axis=0)].sum() / self.prose.sum()
+            facts[f"in_{kind}"] = self.prose[self.tree.inside(nodes)].sum() / self.prose.sum()
         for name in PAGE_TYPES:
             facts |= {f"markup_{name}": self.markup.page[name], f"text_{name}": self.text.page[name]}
         facts["largest_article"] = self.node_prose[self.survey.nodes_of("article")].max(initial=0)

@@ -51,7 +51,7 @@ def _units(blocks: list[Block], survey: Survey) -> Ints:
     numbers: dict[object, int] = {}
     units = np.array([n if holder in laid_out else numbers.setdefault(holder, n) for n, holder in enumerate(holders)])
     tree = survey.tree
-    figure = tree.nearest(survey.nodes_of("figure") & (tree.end - tree.start <= 4))
+    figure = tree.nearest(survey.nodes_of("figure") & (tree.count <= 4))
     return np.where(figure > 0, units[tree.start[figure]], units)
 
 
@@ -59,7 +59,7 @@ def _frame(page: Arrangement) -> Flags:
     """The site's own footer, menus and cookie notice. On a very short page they would outweigh the content."""
     landmarks = page.survey.nodes_of("footer", "nav", "consent") & (page.tree.total(page.size) < 1000)
     landmarks &= ~(page.tree.covers(page.title) & page.heading[page.title])
-    return np.asarray(page.inside(landmarks) & ~page.within("main", "article"))
+    return np.asarray(page.tree.inside(landmarks) & ~page.within("main", "article"))
 
 
 def _with_headings(page: Arrangement, kept: Flags) -> Flags:

@@ -19,7 +19,7 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
     small = tree.total(columns["size"] * kept) <= 0.3 * (columns["size"] * kept).sum()
 
     def inside(*kinds: str) -> Flags:
-        return page.inside(survey.nodes_of(*kinds) & small)
+        return tree.inside(survey.nodes_of(*kinds) & small)
 
     linked = columns["linked"] > 0.3
     before_content = np.cumsum(kept) == 0

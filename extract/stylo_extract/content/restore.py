@@ -20,8 +20,8 @@ def plain(page: Arrangement, kept: Flags) -> Flags:
     holds_all = tree.total(kept) == kept.sum()
     landmarks = np.flatnonzero(holds_all & page.survey.nodes_of("main", "article"))
     region = (landmarks if len(landmarks) else np.flatnonzero(holds_all))[-1]
-    named = page.inside(page.survey.nodes_of(*_NAMED_APART) & ~holds_all)
-    with_title = page.inside(tree.covers(page.title) & (page.count <= 5)) & (page.columns["linked"] < 0.5)
+    named = tree.inside(page.survey.nodes_of(*_NAMED_APART) & ~holds_all)
+    with_title = tree.inside(tree.covers(page.title) & (page.count <= 5)) & (page.columns["linked"] < 0.5)
     under_title = (page.columns["from_title"] >= 0) & ~page.under_related_heading
     return np.asarray(((tree.chain == region).any(axis=0) | with_title) & under_title & ~named)
 
@@ -38,13 +38,13 @@ def reference(page: Arrangement, kept: Flags) -> Flags:
     tree = page.tree
     content = (page.kept_share(kept) > 0.7) & (tree.total(kept) > 1)
     apart = page.survey.nodes_of("nav", "footer", "aside", "side", "details", "byline", "comments", "contents")
-    within = page.inside(content) & ~page.inside(apart & (tree.total(kept) == 0))
+    within = tree.inside(content) & ~tree.inside(apart & (tree.total(kept) == 0))
     columns = page.columns
     data = (columns["kind"] == CODE) | (
         (columns["kind"] == TABLE) & (columns["linked"] < 0.2) & (columns["digit"] > 0.1)
     )
     lists = np.array([markup.words[0] == "<dl" for markup in page.survey.markup])
-    return np.asarray(within & (data | page.inside(lists)))
+    return np.asarray(within & (data | tree.inside(lists)))
 
 
 def holes(page: Arrangement, kept: Flags) -> Flags:
@@ -58,7 +58,7 @@ def holes(page: Arrangement, kept: Flags) -> Flags:
     solid = (columns["nested"] == ALERTED) | ((columns["kind"] == TABLE) & (columns["linked"] < 0.5))
     dense = page.kept_share(kept)[around] > 0.5
     figure = tree.nearest(page.survey.nodes_of("figure") & (tree.total(columns["images"]) > 0))
-    solid |= (figure > 0) & (page.count[figure] <= 4) & (tree.wider()[figure] == around)
+    solid |= (figure > 0) & (page.count[figure] <= 4) & (tree.wider[figure] == around)
     return np.asarray(dense & between & (plain | solid))
 
 
@@ -78,14 +78,14 @@ def card_prices(page: Arrangement, kept: Flags) -> Flags:
     tree, columns = page.tree, page.columns
     named = kept & (columns["linked"] > 0.5)
     cards = (page.repeats >= 3) & (page.count <= 15) & (tree.total(named) > 0) & (tree.total(kept & page.priced) == 0)
-    return page.priced & page.inside(cards)
+    return page.priced & tree.inside(cards)
 
 
 def authors(page: Arrangement, kept: Flags) -> Flags:
     """Each kept post of a thread gets the first name that stands in it."""
     tree = page.tree
     named = page.survey.nodes_of("byline") & (tree.total(page.size) < 300)
-    names = page.inside(named) & (page.size > 1) & (page.size < SHORT)
+    names = tree.inside(named) & (page.size > 1) & (page.size < SHORT)
     posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~names)) > 0) & (tree.total(names) > 0)
     post = tree.nearest(posts)
     in_thread = names & (post > 0) & page.within("post", "comments", "article")
@@ -98,7 +98,7 @@ def offer(page: Arrangement, kept: Flags) -> Flags:
     """The first price after a product's name, and the stock and variants that stand near it."""
     columns, facts = page.columns, page.survey.page
     elsewhere = page.survey.nodes_of("nav", "related", "card", "overlay") & ~page.tree.covers(page.title)
-    own = (columns["from_title"] > -4) & (page.size < 3 * SHORT) & ~page.inside(elsewhere)
+    own = (columns["from_title"] > -4) & (page.size < 3 * SHORT) & ~page.tree.inside(elsewhere)
     priced = own & page.priced
     first = int(priced.argmax())
     declared = facts["schema_product"] or facts["og_type"] == 2 or facts["url_product"]
@@ -120,7 +120,7 @@ def pictures(page: Arrangement, kept: Flags) -> Flags:
     left, right = padded[before] & (before >= tree.start[around]), padded[after] & (after < tree.end[around])
     beside = (left & right) | ((left | right) & (page.kept_share(kept)[around] > 0.6))
     furniture = page.survey.nodes_of("nav", "share", "advert", "byline", "menu", "promotion", "related", "top")
-    apart = page.inside(furniture & (tree.total(kept) == 0))
+    apart = tree.inside(furniture & (tree.total(kept) == 0))
     return np.asarray(~has_text & beside & ~apart)
 
 

@@ -13,12 +13,12 @@ def teasers(page: Arrangement, kept: Flags) -> Flags:
     tree, columns = page.tree, page.columns
     away = (columns["linked"] > 0.8) & (columns["target"] > SAME_PAGE)
     cards = (page.repeats >= 3) & (page.count > 1) & (page.count <= 8)
-    in_card = page.inside(cards & (tree.total(away & page.heading) == 1))
+    in_card = tree.inside(cards & (tree.total(away & page.heading) == 1))
     prose = kept & ~in_card & (page.size > SHORT) & (columns["linked"] < 0.3)
     if prose.sum() < 3:
         return page.nothing()
     article = page.survey.nodes_of("article") & (tree.total(prose) == prose.sum())
-    outside = ~page.inside(article) if article.any() else False
+    outside = ~tree.inside(article) if article.any() else False
     announced = page.within("related") | page.under_related_heading
     return np.asarray(in_card & (np.cumsum(prose) >= 3) & (outside | announced))
 
@@ -33,13 +33,13 @@ def contents(page: Arrangement, kept: Flags) -> Flags:
     tree = page.tree
     lists = (tree.total(jumps) == page.count) & (page.count >= 3)
     is_small = page.size @ jumps < page.size @ kept / 3
-    return np.asarray(page.inside(lists) & is_small & ((kept & page.heading).sum() > 2))
+    return np.asarray(tree.inside(lists) & is_small & ((kept & page.heading).sum() > 2))
 
 
 def comments(page: Arrangement, kept: Flags) -> Flags:
     """Readers' comments under an article. In a thread they are the content."""
     facts = page.survey.page
-    inside = page.inside(page.survey.nodes_of("comments") & ~page.tree.covers(page.title))
+    inside = page.tree.inside(page.survey.nodes_of("comments") & ~page.tree.covers(page.title))
     is_article = facts["schema_article"] or facts["og_type"] == 1 or facts["url_article"]
     passed = np.cumsum(page.size * (kept & ~inside))
     if not is_article or facts["schema_thread"] or facts["url_thread"]:
@@ -53,7 +53,7 @@ def copies(page: Arrangement, kept: Flags) -> Flags:
     copy = (original < page.index) & kept[original] & (page.columns["nested"] < QUOTED) & (page.columns["kind"] < CODE)
     long = copy & (page.size > 2 * SHORT)
     passages = (tree.total(page.size * copy) == tree.total(page.size)) & (tree.total(long) >= 4)
-    return np.asarray(page.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
+    return np.asarray(tree.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
 
 
 RULES = (teasers, contents, comments, copies)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -55,6 +55,11 @@ class Survey:
     original: Ints  # for each block, the first with the same text
     blocks: dict[str, Floats]
     page: dict[str, float]
+
+    @cached_property
+    def repeats(self) -> Ints:
+        """For each node, how many have its path."""
+        return np.bincount(self.path)[self.path]
 
     def nodes_of(self, *kinds: str) -> Flags:
         return np.asarray(self.kinds & sum(BIT[kind] for kind in kinds) > 0)
