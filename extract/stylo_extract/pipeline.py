@@ -8,7 +8,7 @@ from stylo_extract.layouts.learner import Learner
 from stylo_extract.markdown.html import write_html
 from stylo_extract.markdown.writer import front_matter, write_document
 from stylo_extract.options import Options
-from stylo_extract.page.blocks import Removal
+from stylo_extract.page.blocks import Reading, Removal
 from stylo_extract.page.metadata import Metadata, read_metadata
 from stylo_extract.page.parse import parse
 from stylo_extract.page.paywall import withhold
@@ -29,6 +29,7 @@ class Result:
     app_shell: str | None  # the framework that must run before the page has any content
     removals: tuple[Removal, ...] = field(repr=False)
     _document: Document = field(repr=False, compare=False)
+    _reading: Reading = field(repr=False, compare=False)  # every block that was read, kept or not
 
     @property
     def html(self) -> str:
@@ -70,4 +71,5 @@ def convert(
         app_shell=shell,
         removals=tuple(removals),
         _document=document,
+        _reading=reading,
     )
