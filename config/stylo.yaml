@@ -26,6 +26,14 @@ templates: ../templates
 # What crawlers may do with the Markdown. A key that is left out states nothing.
 # content_signal: {search: yes, ai-input: yes, ai-train: no}
 
+# The names at which the API and console answer, besides localhost. Set their token in STYLO_ADMIN_TOKEN.
+# admin_hosts: [stylo.internal]
+
+# For rules with `render`: other hosts that pages load scripts and data from, and paths that they may POST to.
+# render:
+#   allow: [cdn.example.com]
+#   post: [/graphql]
+
 # limits:
 #   page_bytes: 16MiB
 #   cache_bytes: 256MiB

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stylo_extract import config_file
 from stylo_extract.config_file import ConfigError, OneOrMany, Section
@@ -79,6 +79,27 @@ def _folder(value: object) -> object:
     return value
 
 
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]{16,512}", text := text.strip()):
+        raise ValueError("a token needs 16 or more characters and no spaces; make one with `openssl rand -hex 24`")
+    return text
+
+
+def allowed_site(text: str) -> str:
+    """A bare host means https. A star may stand only for the first labels of a name."""
+    site = text.strip().lower().removesuffix("/")
+    site = site if "://" in site else f"https://{site}"
+    if not re.fullmatch(rf"https?://(\*\.)?{AUTHORITY}", site):
+        raise ValueError(f"{text!r} is not a host; write one like cdn.example.com, *.example.com or http://api:8000")
+    return site
+
+
+def _path_glob(glob: str) -> str:
+    if not glob.startswith(("/", "*")):
+        raise ValueError(f"{glob!r} is not a path; write one like /graphql or /api/search/*")
+    return glob
+
+
 SiteUrl = Annotated[str, AfterValidator(_site_url)]
 HostName = Annotated[str, Field(pattern=f"^{AUTHORITY}$")]
 
@@ -121,6 +142,24 @@ class ContentSignal(Section):
         return ", ".join(f"{name.replace('_', '-')}={'yes' if value else 'no'}" for name, value in stated).encode()
 
 
+class RenderSettings(Section):
+    chromium: Path | None = Field(default=None, description="The browser's program. By default it is found on PATH.")
+    sandbox: bool = Field(default=True, description="Run Chromium in its sandbox, which root cannot.")
+    allow: OneOrMany[Annotated[str, AfterValidator(allowed_site)]] = Field(
+        default=(), description="Other hosts from which pages may load scripts and data."
+    )
+    post: OneOrMany[Annotated[str, AfterValidator(_path_glob)]] = Field(
+        default=(), description="Paths to which scripts may POST, as globs."
+    )
+    cache_seconds: NonNegativeInt = Field(default=300, description="How long a rendered page's Markdown is reused.")
+    pages: PositiveInt = Field(default=2, description="Pages that each worker renders at once.")
+    queue: NonNegativeInt = Field(default=16, description="Pages that may wait their turn.")
+    seconds: PositiveFloat = Field(default=10, description="For one page to settle.")
+    requests: PositiveInt = Field(default=300, description="Requests that one page may make.")
+    download_bytes: ByteSize = Field(default=ByteSize(32 * MIB), gt=0, description="All that one page loads, decoded.")
+    idle_seconds: PositiveFloat = Field(default=300, description="How long an unused browser stays open.")
+
+
 class OriginSettings(Section):
     origin: SiteUrl | None = Field(default=None, description="The site to stand in front of.")
     origin_host: HostName | None = Field(
@@ -140,6 +179,12 @@ class Settings(OriginSettings):
     origins: tuple[Route, ...] = Field(default=(), description="Origins by host. The first match wins, then `origin`.")
     listen: Annotated[str, AfterValidator(_listener)] = "127.0.0.1:8080"
     admin: Annotated[str, BeforeValidator(_listener_or_off)] = DEFAULT_ADMIN
+    admin_token: Annotated[str, AfterValidator(_token)] | None = Field(
+        default=None, repr=False, description="For the API and console. By default one is made in the state folder."
+    )
+    admin_hosts: OneOrMany[HostName] = Field(
+        default=(), description="Names, besides localhost and addresses, at which the API and console answer."
+    )
     tls_cert: Path | None = None
     tls_key: Path | None = None
     public_url: SiteUrl | None = Field(
@@ -160,6 +205,7 @@ class Settings(OriginSettings):
     workers: PositiveInt = 1
     log_format: LogFormat = LogFormat.TEXT
     limits: Limits = Limits()
+    render: RenderSettings = RenderSettings()
     detection: DetectionSettings = DetectionSettings()
 
     @property

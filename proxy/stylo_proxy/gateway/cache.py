@@ -38,7 +38,7 @@ def _weight(value: object) -> int:
         case bytes():
             return len(value)
         case Document():
-            return len(value.body) + len(value.canonical) + len(value.robots)
+            return len(value.body) + len(value.canonical) + len(value.robots) + sum(map(len, value.warnings))
         case Page():
             return sum(len(name) + len(text) + 150 for name, text in value.headers + value.selectors)
     return 0
@@ -53,16 +53,20 @@ class Cache:
     def peek(self, key: str, kind: type[Value]) -> Value | None:
         """Looks in this process alone."""
         value, _ = self._entries.get(key, (None, 0))
+        if isinstance(value, Document) and value.has_expired:
+            self.forget(key)
+            return None
         if not isinstance(value, kind):
             return None
         self._entries.move_to_end(key)
         return value
 
     async def get(self, key: str, kind: type[Value]) -> Value | None:
+        held = self.peek(key, kind)
         if self._shared and key not in self._entries and isinstance(value := await self._shared.get(key), kind):
             self.put(key, value)
-            return value
-        return self.peek(key, kind)
+            return None if isinstance(value, Document) and value.has_expired else value
+        return held or self.peek(key, kind)
 
     def put(self, key: str, value: object, share: bool = False) -> None:
         self.forget(key)

@@ -1,5 +1,6 @@
 """What goes to a converter and what comes back. Both cross a process boundary, so they are plain values."""
 
+import time
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -21,6 +22,7 @@ class Reason(StrEnum):
     FAILED = "failed"
     APP_SHELL = "app-shell"
     EMPTY = "empty"
+    RENDER = "render"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,13 @@ class Document:
     html_bytes: int
     canonical: str
     robots: str
+    warnings: tuple[str, ...] = ()
+    thin: bool = False
+    expires: float = 0  # set for a rendered page, whose data can change while its HTML does not
+
+    @property
+    def has_expired(self) -> bool:
+        return 0 < self.expires <= time.time()
 
     @property
     def tokens(self) -> int:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from stylo_extract.errors import PageTooLarge
 from stylo_extract.layouts.learner import Drift, Learner
-from stylo_extract.pipeline import convert
+from stylo_extract.pipeline import Result, convert
 from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
 from stylo_proxy.gateway.pool import BEGUN, frame
 from stylo_proxy.settings import Limits
@@ -28,21 +28,25 @@ def run(job: Job, learner: Learner) -> Document | Refusal:
     page = job.url.partition("?")[0]
     try:
         result = convert(job.html, job.url, job.charset, job.options, job.template, learner, job.learn)
-        body = result.markdown.encode()
+        for warning in result.warnings:
+            log.warning("%s: %s", page, warning)
+        return outcome(result, len(job.html))
     except PageTooLarge as error:
         return Refusal(Reason.TOO_LARGE, str(error))
     except Exception as error:
         log.exception("%s could not be converted", page)
         return Refusal(Reason.FAILED, f"{error!r:.200}")
-    for warning in result.warnings:
-        log.warning("%s: %s", page, warning)
+
+
+def outcome(result: Result, html_bytes: int) -> Document | Refusal:
     if result.app_shell:
         return Refusal(Reason.APP_SHELL, result.app_shell)
     text = result.text.strip()
     if not text or (text == result.metadata.title and "<img " not in result.html):
         return Refusal(Reason.EMPTY)
+    body, about = result.markdown.encode(), result.metadata
     digest = hashlib.blake2b(body, digest_size=16).hexdigest()
-    return Document(body, digest, result.match, len(job.html), result.metadata.canonical, result.metadata.robots)
+    return Document(body, digest, result.match, html_bytes, about.canonical, about.robots, result.warnings)
 
 
 def learn(learner: Learner) -> list[Drift]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from stylo_extract.options import Options
 from stylo_proxy.detect.address import subscriber
 from stylo_proxy.detect.verdict import NAMED, Verdict
-from stylo_proxy.policy.format import Action, CacheMode, MediaType, NoTransform, Per, Rate
+from stylo_proxy.policy.format import Action, CacheMode, MediaType, NoTransform, Per, Rate, Render
 from stylo_proxy.policy.request import Request
-from stylo_proxy.policy.rules import Matcher, Policy
+from stylo_proxy.policy.rules import Gate, Matcher, Policy
 
 
 class ChosenBy(StrEnum):
@@ -54,6 +54,8 @@ class Decision(NamedTuple):
     cache_mode: CacheMode = CacheMode.PRIVATE  # already private wherever `chosen_by` forbids sharing
     max_age: int | None = None
     ignore_no_transform: bool = False
+    render: Render = Render.NEVER
+    gates: tuple[Gate, ...] = ()  # with `render`: the rules that also bind what the page loads for this client
 
     @property
     def vary_user_agent(self) -> bool:
@@ -82,6 +84,8 @@ def decide(policy: Policy, request: Request, verdict: Verdict) -> Decision:
         if not rule.dry_run:
             decision = Decision(Action.PASS, None, "the policy is in dry run") if policy.dry_run else outcome
             break
+    if decision.render is not Render.NEVER:
+        decision = decision._replace(gates=policy.gates_for(request, verdict))
     return decision._replace(dry_run=tuple(trials), quotas=tuple(quotas)) if trials or quotas else decision
 
 
@@ -115,6 +119,7 @@ def _outcome(matcher: Matcher, request: Request, verdict: Verdict) -> Decision:
         cache_mode=rule.cache.mode if shared else CacheMode.PRIVATE,
         max_age=rule.cache.max_age if shared else None,
         ignore_no_transform=rule.no_transform is NoTransform.IGNORE,
+        render=rule.render,
     )
 
 

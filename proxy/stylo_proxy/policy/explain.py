@@ -7,7 +7,7 @@ from stylo_extract.names import fold
 from stylo_proxy.detect.identity import Directory, Named
 from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
 from stylo_proxy.policy.decide import Decision
-from stylo_proxy.policy.format import Action
+from stylo_proxy.policy.format import Action, Render
 from stylo_proxy.policy.request import Request
 from stylo_proxy.policy.rules import Matcher, Policy
 
@@ -88,7 +88,8 @@ def verification(verified: bool | None) -> str:
 def outcome(decision: Decision) -> str:
     by = f"by rule {decision.rule}"
     if decision.action is Action.MARKDOWN:
-        return f"Markdown {by}: {decision.media_type}, profile {decision.options.profile}, cache {decision.cache_mode}"
+        how = f"{decision.media_type}, profile {decision.options.profile}, cache {decision.cache_mode}"
+        return f"Markdown {by}: {how}" + ("" if decision.render is Render.NEVER else f", render {decision.render}")
     if decision.action is Action.BLOCK:
         return f"blocked {by}: {decision.status} {decision.message}"
     return f"the origin's own response{f' {by}' if decision.rule else ''}: {decision.reason}"

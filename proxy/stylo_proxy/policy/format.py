@@ -47,6 +47,12 @@ class NoTransform(LooseEnum):
     IGNORE = "ignore"
 
 
+class Render(LooseEnum):
+    NEVER = "never"
+    AUTO = "auto"
+    ALWAYS = "always"
+
+
 class Per(LooseEnum):
     ADDRESS = "address"
     NAME = "name"
@@ -186,6 +192,8 @@ class Rule(Section):
     """The same as cache.vary_by_bot_type."""
     no_transform: NoTransform = NoTransform.RESPECT
     """ignore converts even a page sent with Cache-Control: no-transform."""
+    render: Render = Render.NEVER
+    """Run the page's scripts in Chromium first. auto does so only for empty app shells."""
 
     status: int = Field(default=403, ge=400, le=599)
     """The status of a block."""
@@ -211,7 +219,7 @@ class Rule(Section):
 
 
 CONDITIONS = ("host", "path", "accept", "types", "names", "confidence", "verified")
-_MARKDOWN_KEYS = ("profile", "images", "links", "paywalled", "media_type", "cache", "vary_by_bot_type", "no_transform")
+_MARKDOWN_KEYS = "profile images links paywalled media_type cache vary_by_bot_type no_transform render".split()  # noqa: SIM905
 _ACTIONS_OF_KEY = {key: [Action.MARKDOWN] for key in _MARKDOWN_KEYS} | {
     "status": [Action.BLOCK],
     "message": [Action.BLOCK, Action.THROTTLE],

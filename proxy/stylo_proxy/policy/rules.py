@@ -3,16 +3,30 @@
 from collections.abc import Callable, Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 from stylo_extract import config_file
 from stylo_extract.globs import compile_globs
 from stylo_extract.names import fold
 from stylo_extract.options import Options
 from stylo_proxy.detect.verdict import Verdict
-from stylo_proxy.policy.format import Action, CacheMode, Paywalled, PolicyFile, Rule
+from stylo_proxy.policy.format import Action, CacheMode, Paywalled, PolicyFile, Render, Rule
 from stylo_proxy.policy.request import Request
 
 Test = Callable[[Request, Verdict], object]
+
+
+class Gate(NamedTuple):
+    """A rule whose conditions on the client are met, so that only the URL is left to judge. No globs means any."""
+
+    hosts: tuple[str, ...]
+    paths: tuple[str, ...]
+    action: Action
+
+    def covers(self, host: str, path: str) -> bool:
+        return bool(
+            compile_globs(self.hosts or "*").fullmatch(host) and compile_globs(self.paths or "*").fullmatch(path)
+        )
 
 
 class Matcher:
@@ -58,12 +72,26 @@ class Policy:
     def __init__(self, file: PolicyFile) -> None:
         self.dry_run = file.dry_run
         self.matchers = [Matcher(rule, rule.name or f"rule-{n}") for n, rule in enumerate(file.rules, 1)]
-        live = [
+        self._live = live = [
             matcher for matcher in self.matchers if not (file.dry_run or matcher.rule.dry_run or matcher.rule.limit)
         ]
         # A Markdown rule opens its URLs to someone. Any other that asks nothing of the client closes them to all.
         self._gates = [m for m in live if m.rule.action is Action.MARKDOWN or m.tests.keys() <= {"host", "path"}]
         self._sharing = [matcher for matcher in live if matcher.shares_by_user_agent]
+
+    @property
+    def renders(self) -> bool:
+        return any(matcher.rule.render is not Render.NEVER for matcher in self.matchers)
+
+    def gates_for(self, request: Request, verdict: Verdict) -> tuple[Gate, ...]:
+        """What the rules say of this client at any URL. Clients that the rules treat alike get equal answers."""
+        gates = []
+        for matcher in self._live:
+            if all(test(request, verdict) for key, test in matcher.tests.items() if key not in ("host", "path")):
+                gates.append(Gate(matcher.rule.host, matcher.rule.path, matcher.rule.action))
+                if not (matcher.rule.host or matcher.rule.path):
+                    break
+        return tuple(gates)
 
     def may_convert(self, request: Request) -> bool:
         """Whether some client could get Markdown at this host and path, so that its HTML needs Vary: Accept."""
