@@ -1,6 +1,8 @@
 """How a page's URL and its `.md` URL name each other."""
 
-from urllib.parse import quote
+import re
+from functools import lru_cache
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from stylo_proxy.detect.verdict import Verdict
 from stylo_proxy.gateway.asgi import Headers, value_of
@@ -10,6 +12,7 @@ from stylo_proxy.policy.request import Request
 from stylo_proxy.policy.rules import Matcher, Policy
 
 MAX_ANNOUNCED = 512  # a proxy in front answers 502 to headers that outgrow its buffer
+_SEPARATOR = re.compile(r"[/\\]")
 
 
 def markdown_path(path: str) -> str:
@@ -17,16 +20,31 @@ def markdown_path(path: str) -> str:
 
 
 def page_paths(path: str) -> list[str]:
-    """The pages that a `.md` path may stand for, likeliest first."""
+    """The pages that a `.md` path may stand for, likeliest first.
+
+    All lie in the folder of the `.md` path, so whatever guards that folder in front of us has seen the request.
+    """
     stem = path.removesuffix(".md")
     folder, _, name = stem.rpartition("/")
     if name == "index":
         return [f"{folder}/", f"{stem}.html", stem]
     if name == "index.html":
         return [stem, f"{folder}/"]
-    if not name.strip("."):
+    if not _SEPARATOR.split(unquote(name))[-1].strip("."):
         return []
-    return [stem] if name.endswith((".html", ".htm", ".php")) else [stem, f"{stem}.html", f"{stem}/"]
+    return [stem] if name.endswith((".html", ".htm", ".php")) else [stem, f"{stem}.html"]
+
+
+def moved_to(page_url: str, status: int, location: str) -> str:
+    """The `.md` path and query of a page's new address. A passing redirect, as to a login, names no new address."""
+    try:
+        old, new = urlsplit(page_url), urlsplit(urljoin(page_url, location))
+    except ValueError:
+        return ""
+    is_on_site = new.netloc.lower() == old.netloc and new.path.startswith("/") and not new.path.startswith("//")
+    if not (location and is_on_site and (status in (301, 308) or new.path == f"{old.path}/")):
+        return ""
+    return markdown_path(new.path) + (f"?{new.query}" if new.query else "")
 
 
 def in_link(url: str) -> bytes:
@@ -42,8 +60,16 @@ def with_alternate(response: Headers, path: str, query: str) -> Headers:
 
 
 def as_if_asked(policy: Policy, page: Request, verdict: Verdict) -> Decision:
-    """What this client would get, had it asked for the page's Markdown by Accept."""
-    return decide(policy, Request(page.host, page.path, True, page.method, page.client_ip), verdict)
+    """What this client would get, had it asked for the page's Markdown by Accept. It names no throttle to count."""
+    ask = _remembered if len(page.host) + len(page.path) <= MAX_ANNOUNCED else _ask
+    return ask(policy, page.host, page.path, page.method, verdict)
+
+
+def _ask(policy: Policy, host: str, path: str, method: str, verdict: Verdict) -> Decision:
+    return decide(policy, Request(host, path, True, method), verdict)._replace(quotas=())
+
+
+_remembered = lru_cache(maxsize=2048)(_ask)  # every page that a person opens asks this, for its Link
 
 
 def matcher_of(policy: Policy, decision: Decision) -> Matcher | None:
@@ -51,7 +77,7 @@ def matcher_of(policy: Policy, decision: Decision) -> Matcher | None:
 
 
 def at_markdown_url(policy: Policy, page: Request, verdict: Verdict) -> Decision:
-    decision = as_if_asked(policy, page, verdict)
+    decision = decide(policy, page._replace(asks_for_markdown=True), verdict)
     if decision.action is not Action.MARKDOWN or not (matcher := matcher_of(policy, decision)):
         return decision
     if matcher.rule.media_type is MediaType.AUTO and verdict.plain_text and not page.asks_for_markdown:

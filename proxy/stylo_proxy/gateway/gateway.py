@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from http import HTTPStatus
-from urllib.parse import quote
 
 from stylo_proxy.detect.address import TrustedProxies, Visitor
 from stylo_proxy.detect.detector import Detector
@@ -37,40 +36,22 @@ class Gateway:
         record: Callable[[Visit], None],
         llms: LlmsTxt | None = None,
     ) -> None:
-        self._app, self._markdown, self._throttles, self._record = markdown.app, markdown, throttles, record
+        self._app, self._markdown, self._throttles, self.record = markdown.app, markdown, throttles, record
         self._detector = Detector(settings.detection, settings.state)
-        self._proxies = TrustedProxies(settings.trusted_proxies, settings.detection.client_ip_header)
+        self.proxies = TrustedProxies(settings.trusted_proxies, settings.detection.client_ip_header)
         self._public_url, self._markdown_urls = settings.public_url, settings.markdown_urls
         self._vary_html, self._llms, self._signal = settings.vary_html, llms, settings.content_signal.header
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began, headers, policy = time.perf_counter(), scope["headers"], self._markdown.live.policy
-        method, raw_path = scope.get("method", "GET"), scope.get("raw_path") or quote(scope["path"]).encode()
-        path, query = raw_path.decode("latin-1"), scope["query_string"].decode("latin-1")
-        visitor = self._proxies.resolve(headers, (scope.get("client") or ("",))[0], scope.get("scheme", "http"))
-        verdict = self._classify(method, f"{path}?{query}" if query else path, headers, visitor)
-        request = Request.of(method, raw_path, headers, visitor)
-        decision = decide(policy, request, verdict)
-        if decision.quotas:
-            decision = await self._throttles.apply(decision)
-        site = self._public_url or f"{visitor.scheme}://{visitor.host.lower() or _own_address(scope)}"
-        visit = scope["stylo.visit"] = Visit(method, path, visitor, site, verdict, decision)
+        began = time.perf_counter()
+        visit, request = self.judge(scope)
+        if visit.decision.quotas:
+            await self.count(visit)
 
         async def deliver(event: Event) -> None:
             if event["type"] == "http.response.start":
-                visit.status, response = event["status"], event["headers"]
-                if visit.outcome is Outcome.MARKDOWN:
-                    if self._signal and not value_of(response, b"content-signal"):
-                        event = {**event, "headers": [*response, (b"content-signal", self._signal)]}
-                elif could_be_page(path, visit.status, response) and policy.may_convert(request):
-                    if self._vary_html:
-                        also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
-                        response = with_vary(response, b"Accept", *also)
-                    if self._markdown_urls and has_alternate(
-                        visit.status, response, as_if_asked(policy, request, verdict)
-                    ):
-                        response = with_alternate(response, path, query)
-                    event = {**event, "headers": response}
+                visit.status = event["status"]
+                event = {**event, "headers": self.annotated(scope, request, visit.status, event["headers"])}
             else:
                 visit.sent_bytes += len(event.get("body", b""))
             await send(event)
@@ -87,7 +68,46 @@ class Gateway:
             raise
         finally:
             visit.seconds = time.perf_counter() - began
-            self._record(visit)
+            self.record(visit)
+
+    def judge(self, scope: Scope) -> tuple[Visit, Request]:
+        """Says who is asking and what the rules give them, and files the visit in the scope. Counts no throttle."""
+        headers, method, raw_path = scope["headers"], scope.get("method", "GET"), scope["raw_path"]
+        path, query = raw_path.decode("latin-1"), scope["query_string"].decode("latin-1")
+        visitor = self.proxies.resolve(headers, (scope.get("client") or ("",))[0], scope.get("scheme", "http"))
+        if visitor.discarded and value_of(headers, b"x-forwarded-for") == visitor.address.encode():
+            visitor = visitor._replace(client_ip=visitor.address)  # an app's server has believed the proxy already
+        verdict = self._classify(method, f"{path}?{query}" if query else path, headers, visitor)
+        request = Request.of(method, raw_path, headers, visitor)
+        decision = decide(self._markdown.live.policy, request, verdict)
+        site = self._public_url or f"{visitor.scheme}://{visitor.host.lower() or _own_address(scope)}"
+        visit = scope["stylo.visit"] = Visit(method, path, visitor, site, verdict, decision)
+        return visit, request
+
+    async def count(self, visit: Visit) -> None:
+        visit.decision = await self._throttles.apply(visit.decision)
+
+    def may_answer(self, scope: Scope) -> bool:
+        """Whether this judged request could get a body of ours in place of the origin's."""
+        visit: Visit = scope["stylo.visit"]
+        is_ours = (self._markdown_urls and visit.path.endswith(".md")) or (self._llms and visit.path == "/llms.txt")
+        return bool(is_ours or visit.decision.action is Action.MARKDOWN) and _is_plain_read(scope)
+
+    def annotated(self, scope: Scope, request: Request, status: int, response: Headers) -> Headers:
+        """A response's headers with our additions."""
+        visit: Visit = scope["stylo.visit"]
+        if visit.outcome is Outcome.MARKDOWN:
+            is_due = self._signal and not value_of(response, b"content-signal")
+            return [*response, (b"content-signal", self._signal)] if is_due else response
+        policy = self._markdown.live.policy
+        if not (could_be_page(visit.path, status, response) and policy.may_convert(request)):
+            return response
+        if self._vary_html:
+            also = [b"User-Agent"] if policy.varies_on_user_agent(request) else []
+            response = with_vary(response, b"Accept", *also)
+        if self._markdown_urls and has_alternate(status, response, as_if_asked(policy, request, visit.verdict)):
+            response = with_alternate(response, visit.path, scope["query_string"].decode("latin-1"))
+        return response
 
     def _classify(self, method: str, target: str, headers: Headers, visitor: Visitor) -> Verdict:
         try:
@@ -109,14 +129,10 @@ class Gateway:
             if await markdown_url.run():
                 return None
         decision = visit.decision
-        if decision.action in _REFUSALS:
-            visit.outcome = _REFUSALS[decision.action]
+        if refusal := refuse(visit):
             if scope["type"] == "websocket":
                 return await send({"type": "websocket.close"})
-            headers, body = plain_text(decision.message)
-            if decision.retry_after:
-                headers.append((b"retry-after", b"%d" % decision.retry_after))
-            return await respond(send, decision.status, headers, body)
+            return await respond(send, decision.status, *refusal)
         if visit.path == "/llms.txt" and self._llms and _is_plain_read(scope):
             return await self._llms.answer(scope, receive, send, request)
         if decision.action is Action.MARKDOWN and _is_plain_read(scope):
@@ -128,6 +144,18 @@ class Gateway:
             return await self._app(scope, receive, send)
         finally:
             self._markdown.invalidate(scope, visit)
+
+
+def refuse(visit: Visit) -> tuple[Headers, bytes] | None:
+    """The answer to a request that is blocked or throttled, which becomes the visit's outcome."""
+    decision = visit.decision
+    if decision.action not in _REFUSALS:
+        return None
+    visit.outcome = _REFUSALS[decision.action]
+    headers, body = plain_text(decision.message)
+    if decision.retry_after:
+        headers.append((b"retry-after", b"%d" % decision.retry_after))
+    return headers, body
 
 
 def _own_address(scope: Scope) -> str:

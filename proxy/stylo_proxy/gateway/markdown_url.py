@@ -1,6 +1,7 @@
 """Answers a `.md` URL with the Markdown of the page that it stands for, unless the origin has a file there."""
 
 from contextlib import closing
+from copy import copy
 
 from stylo_proxy.gateway import addresses
 from stylo_proxy.gateway.asgi import UNCACHEABLE, Receive, Scope, Send, respond
@@ -14,6 +15,7 @@ from stylo_proxy.policy.request import Request, normal_path
 from stylo_proxy.policy.throttles import Throttles
 
 _NO_PAGE = (Reason.STATUS, Reason.NOT_HTML, Reason.NO_TRANSFORM)
+_REFUSED = (Action.BLOCK, Action.THROTTLE)
 
 
 class MarkdownUrl:
@@ -54,17 +56,18 @@ class MarkdownUrl:
                 return True
             action = self._visit.decision.action
             is_page = own.status == 200 and not own.refusal
-            if action in (Action.BLOCK, Action.THROTTLE) or (action is Action.MARKDOWN and is_page):
+            if action in _REFUSED or (action is Action.MARKDOWN and is_page):
                 return False
             await own.fall_back()
             return True
 
     async def _try_pages(self, vacancy: Vacancy | None) -> bool:
         visit, otherwise = self._visit, self._literal
-        slashed, sent_there = visit.path.removesuffix(".md") + "/", False
+        shared, moved = self._shared, ""
+        if visit.visitor.trusted:  # that proxy may guard the page, and our cache would go round the guard
+            shared = copy(shared)
+            shared.may_skip_app = False
         for path, decision in self._pages:
-            if path == slashed and not sent_there:
-                continue  # /page/ is another URL, unless the origin says that /page is at it
             quotas = tuple(quota for quota in decision.quotas if quota not in self._counted)
             self._counted.update(quotas)
             decision = await self._throttles.apply(decision._replace(quotas=quotas))
@@ -74,17 +77,26 @@ class MarkdownUrl:
             if vacancy and await vacancy.is_filler(path):
                 continue
             visit.page, visit.decision = path, decision
-            response = MarkdownResponse(self._shared, at_path(self._scope, path), self._receive, self._send, visit)
+            response = MarkdownResponse(shared, at_path(self._scope, path), self._receive, self._send, visit)
             if not (refusal := await response.run()):
                 return True
             if refusal.reason not in _NO_PAGE and vacancy and not vacancy.is_catch_all:
                 # The page is there, so the origin's 404 would mislead.
-                location = b"location", addresses.in_link(response.url)
-                await respond(self._send, 307, [location, UNCACHEABLE, (b"content-length", b"0")])
-                return True
-            sent_there |= response.redirect.partition("?")[0].endswith(slashed)
+                return await self._redirect(response.url)
+            moved = moved or addresses.moved_to(response.url, *response.redirect)
             visit.page, visit.outcome, visit.refusal = "", Outcome.PASS, None
             if refusal.reason not in _NO_PAGE:
                 break
         visit.decision = otherwise
+        moved_path = moved.partition("?")[0]
+        # The client goes there itself, past whatever guards the new address.
+        if vacancy and otherwise.action not in _REFUSED and moved_path not in ("", visit.path):
+            # An origin that redirects every unknown path has moved nothing.
+            is_own_folder = moved_path == visit.path.removesuffix(".md") + "/index.md"
+            return (is_own_folder or not vacancy.redirects_all) and await self._redirect(moved)
         return False
+
+    async def _redirect(self, target: str) -> bool:
+        location = b"location", addresses.in_link(target)
+        await respond(self._send, 307, [location, UNCACHEABLE, (b"content-length", b"0")])
+        return True

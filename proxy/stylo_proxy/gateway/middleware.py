@@ -10,6 +10,7 @@ from stylo_proxy.gateway.asgi import App, Event, Receive, Scope, Send
 from stylo_proxy.gateway.cache import Cache
 from stylo_proxy.gateway.converter import ThreadConverter
 from stylo_proxy.gateway.gateway import Gateway
+from stylo_proxy.gateway.inside import Stay
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.log import describe
 from stylo_proxy.gateway.markdown import Markdown
@@ -44,15 +45,35 @@ class MarkdownMiddleware:
         self._live = Live(Path(policies) if policies else None, Path(templates) if templates else None)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._gateway if scope["type"] in ("http", "websocket") else self._app)(scope, receive, send)
+        if scope["type"] == "lifespan":
+            return await self._lifespan(scope, receive, send)
+        if scope["type"] not in ("http", "websocket") or "stylo.stay" in scope:  # the latter is a request of our own
+            return await self._app(scope, receive, send)
+        stay = Stay(self._app, scope)
+        try:
+            await self._gateway(stay.scope, receive, send)
+            return await stay.finish()
+        finally:
+            stay.cancel()
 
-    async def _call_app(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_in_lower_case(event: Event) -> None:  # Django capitalises its headers
-            if event["type"] == "http.response.start":
-                event = {**event, "headers": [(name.lower(), value) for name, value in event.get("headers", ())]}
-            await send(event)
+    async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """It is the app's. One that has none, such as Django, raises or returns without listening."""
+        listened = False
 
-        await self._app(scope, receive, send_in_lower_case)
+        async def listen() -> Event:
+            nonlocal listened
+            listened = True
+            return await receive()
+
+        try:
+            await self._app(scope, listen, send)
+        except Exception as error:
+            if listened:
+                raise
+            log.info("the app has no lifespan: %r", error)
+        for phase in () if listened else ("startup", "shutdown"):
+            await receive()
+            await send({"type": f"lifespan.{phase}.complete"})
 
     @cached_property
     def _gateway(self) -> Gateway:
@@ -62,8 +83,12 @@ class MarkdownMiddleware:
         learner = Learner(self._state and settings.layout_store)
         self._live.watch(learner)
         converter, cache = ThreadConverter(learner, settings.limits), Cache(settings.limits.cache_bytes)
-        markdown = Markdown(self._call_app, converter, self._live, cache, settings.limits, may_skip_app=False)
+        markdown = Markdown(_call_app, converter, self._live, cache, settings.limits, may_skip_app=False)
         return Gateway(markdown, Throttles(self._state), settings, _log_visit)
+
+
+async def _call_app(scope: Scope, receive: Receive, send: Send) -> None:
+    await scope["stylo.stay"].call(scope, receive, send)
 
 
 def _log_visit(visit: Visit) -> None:

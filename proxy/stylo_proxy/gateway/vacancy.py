@@ -15,8 +15,8 @@ from stylo_proxy.gateway.markdown import Markdown
 
 NOBODY = "stylo-no-such-page"
 COMPARED_BYTES = 512 << 10
-# S3 answers 403 for a missing key, and Rails 406 for an unknown extension.
-_ABSENT = (403, 404, 406, 410)
+# S3 answers 403 for a missing key, Rails 406 for an unknown extension, and FastAPI 422 where it wants a number.
+_ABSENT = (400, 403, 404, 406, 410, 422)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _WORD = re.compile(r"[^\W_]+")
 _TEXT = "//text()[not(parent::script or parent::style)]"
@@ -50,6 +50,10 @@ class Vacancy:
     @property
     def is_catch_all(self) -> bool:
         return self.own.status == 200
+
+    @property
+    def redirects_all(self) -> bool:
+        return self.own.status in _REDIRECTS
 
     async def is_filler(self, path: str) -> bool:
         """Whether this path, too, has only the page for unknown paths. That is often the home page."""

@@ -33,6 +33,10 @@ FILES = {
     "/locked.md": (b"", 401, {"WWW-Authenticate": "Basic"}),
     "/dir": (b"", 301, {"Location": "/dir/"}),
     "/slashed/": page(),
+    "/renamed": (b"", 308, {"Location": "http://site.test/page?a=1"}),
+    "/away": (b"", 301, {"Location": "http://other.test/page"}),
+    "/account": (b"", 302, {"Location": "/page"}),
+    "/circle": (b"", 301, {"Location": "/circle?again"}),
     "/data": (b"{}", 200, {"Content-Type": "application/json"}),
     "/sealed": (page(), 200, HTML | {"Cache-Control": "no-transform"}),
     "/public": (page(), 200, HTML | {"Cache-Control": "max-age=60"}),
@@ -63,7 +67,7 @@ def _site(origin):
 def test_each_spelling_finds_its_page_however_the_origin_says_not_found(gateway, origin, unknown):
     origin.site(FILES, UNKNOWN[unknown])
     spellings = {"/page.md": "/page", "/file.md": "/file.html", "/file.html.md": "/file.html", "/index.md": "/"}
-    spellings |= dict.fromkeys(["/dir.md", "/dir/index.md", "/dir/index.html.md"], "/dir/")
+    spellings |= dict.fromkeys(["/dir/index.md", "/dir/index.html.md"], "/dir/")
     for url, path in (spellings | {"/old/index.md": "/old/index.html"}).items():
         reply = gateway.get(url, PERSON)
         assert reply.is_markdown, url
@@ -83,6 +87,26 @@ def test_what_the_origin_really_has_wins(gateway, origin, unknown):
     for url in ("/nothing.md", "/slashed.md", "/data.md", "/sealed.md", "/closed.md", "/.md"):
         reply = gateway.get(url, PERSON)
         assert (reply.status, reply.is_markdown) == ({"404": 404, "403": 403, "redirect": 302}.get(unknown, 200), False)
+
+
+@pytest.mark.parametrize("unknown", UNKNOWN)
+def test_a_page_in_another_folder_is_reached_by_a_redirect_that_a_guard_in_front_can_see(gateway, origin, unknown):
+    origin.site(FILES, UNKNOWN[unknown])
+    origin.calls.clear()
+    reply = gateway.get("/dir.md", PERSON)
+    assert (reply.status, reply.headers["Location"]) == (307, "/dir/index.md")
+    assert "/dir/" not in origin.targets()
+
+
+def test_no_spelling_of_dots_reaches_the_folder_above(gateway, origin):
+    origin.calls.clear()
+    urls = ["/open/...md", "/open/%2e%2E.md", "/open/a%2F...md", "/open/a%5C...md"]
+    assert {gateway.get(url, PERSON).status for url in urls} == {404} and origin.targets() == urls
+
+
+def test_only_a_lasting_move_within_the_site_is_passed_on(gateway):
+    assert gateway.get("/renamed.md", PERSON).headers["Location"] == "/page.md?a=1"
+    assert {gateway.get(url, PERSON).status for url in ("/away.md", "/account.md", "/circle.md")} == {404}
 
 
 def test_a_real_file_and_a_post_take_one_trip(gateway, origin):

@@ -1,13 +1,9 @@
 """MarkdownMiddleware inside a Starlette app, on uvicorn."""
 
 import asyncio
-import socket
-import threading
-from contextlib import contextmanager
 
 import httpx
 import pytest
-import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import FileResponse, HTMLResponse, StreamingResponse
@@ -19,24 +15,16 @@ import stylo_proxy
 from stylo_extract.config_file import ConfigError
 from stylo_proxy import Detector, MarkdownMiddleware
 from stylo_proxy.gateway import converter
+from tests.support.asgi import on_uvicorn
 from tests.support.net import CRAWLER, PERSON, connect, eventually, fetch
 from tests.support.origin import PROSE, page
 
 
-@contextmanager
 def served(*routes, **options):
     app = Starlette(routes=routes)
     app.add_middleware(GZipMiddleware)
     app.add_middleware(MarkdownMiddleware, **options)
-    with socket.create_server(("127.0.0.1", 0)) as bound:
-        server = uvicorn.Server(uvicorn.Config(app, lifespan="on", log_config=None))
-        thread = threading.Thread(target=server.run, args=([bound],))
-        thread.start()
-        try:
-            yield bound.getsockname()[1]
-        finally:
-            server.should_exit = True
-            thread.join()
+    return on_uvicorn(app)
 
 
 def test_only_the_documented_names_are_exported():
@@ -62,7 +50,7 @@ def test_the_app_is_asked_every_time_however_fresh_its_page():
 def test_markdown_urls_follow_their_switch(switched_on):
     with served(Route("/notes/", lambda _: HTMLResponse(page())), markdown_urls=switched_on) as port:
         assert ("Link" in fetch(port, "/notes/", PERSON).headers) is switched_on
-        assert [fetch(port, url, PERSON).is_markdown for url in ("/notes.md", "/notes/index.md")] == [switched_on] * 2
+        assert fetch(port, "/notes/index.md", PERSON).is_markdown is switched_on
         assert fetch(port, "/other.md", PERSON).status == 404
 
 
