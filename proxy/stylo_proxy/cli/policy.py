@@ -27,8 +27,10 @@ def check(
 ) -> None:
     """Validate the rules, and warn of those that are shadowed or would send people Markdown."""
     from stylo_extract import config_file
-    from stylo_proxy.policy.lint import lint
+    from stylo_proxy.policy.format import Render
+    from stylo_proxy.policy.lint import Finding, lint
     from stylo_proxy.policy.rules import built_in_rules, parse_policy
+    from stylo_proxy.render.renderer import what_is_missing
     from stylo_proxy.settings import load_settings
 
     settings = load_settings(config, policies=file or policies)
@@ -37,6 +39,9 @@ def check(
     policy = parse_policy(source, name)
     lines = config_file.entry_lines(source, "rules", len(policy.matchers))
     findings = list(lint(policy, settings.detection))
+    if policy.renders and (missing := what_is_missing(settings.render)):
+        rendering = [(n, m.name) for n, m in enumerate(policy.matchers) if m.rule.render is not Render.NEVER]
+        findings += [Finding(n, f"rule {rule!r} will not render: {missing}") for n, rule in rendering]
     for position, message in findings:
         print(f"{name}:{lines[position]}: warning: {message}")
     mode = "; in dry run, so every request passes" if policy.dry_run else ""

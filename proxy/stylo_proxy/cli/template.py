@@ -118,7 +118,7 @@ def suggest(
     from stylo_extract.page.parse import parse
     from stylo_extract.templates import editing
     from stylo_extract.templates.suggest import rules_from, suggestion
-    from stylo_proxy.cli.extract import load_page
+    from stylo_proxy.cli.pages import load_page
 
     host = checked_host(host)
     if pages:
@@ -154,7 +154,7 @@ def test(
 
     from stylo_extract.config_file import load
     from stylo_extract.templates.format import Template
-    from stylo_proxy.cli.extract import load_page
+    from stylo_proxy.cli.pages import load_page
 
     folder, host = _folder(config, templates), checked_host(host)
     own = _path(folder, host).exists()

@@ -62,7 +62,7 @@ class Cache:
         return value
 
     async def get(self, key: str, kind: type[Value]) -> Value | None:
-        held = self.peek(key, kind)
+        held = self.peek(key, kind)  # first, so that what has expired here is looked for in the store
         if self._shared and key not in self._entries and isinstance(value := await self._shared.get(key), kind):
             self.put(key, value)
             return None if isinstance(value, Document) and value.has_expired else value
@@ -71,7 +71,7 @@ class Cache:
     def put(self, key: str, value: object, share: bool = False) -> None:
         self.forget(key)
         size = _weight(value) + ENTRY_OVERHEAD
-        if size > self._max_bytes:
+        if size > self._max_bytes or (isinstance(value, Document) and value.has_expired):
             return
         self._entries[key] = value, size
         self._room -= size

@@ -52,6 +52,10 @@ def has_credentials(request: Headers) -> bool:
     return bool(_CREDENTIAL.search(b" ".join([name for name, _ in request])))
 
 
+def credentials(request: Headers) -> Headers:
+    return [header for header in request if _CREDENTIAL.search(header[0])]
+
+
 def directives(headers: Headers) -> dict[bytes, bytes]:
     parts = (token.partition(b"=") for token in reversed(tokens(value_of(headers, b"cache-control"))))
     return {name.strip(): value.strip(b' "') for name, _, value in parts}
@@ -72,7 +76,7 @@ def page_of(request: Headers, response: Headers, digest: str, now: float) -> Pag
     date = _moment(held.get(b"date", b"")) or now
     born = min(date, now - _seconds(held.get(b"age", b"")))
     selectors = [(name, value_of(request, name)) for name in varies]
-    return Page(response, digest, selectors, born, _lifetime(response, date))
+    return Page(response, digest, selectors, born, lifetime(response, date))
 
 
 def refreshed(stored: Headers, not_modified: Headers) -> Headers:
@@ -82,7 +86,7 @@ def refreshed(stored: Headers, not_modified: Headers) -> Headers:
     return [header for header in stored if header[0] not in replaced] + updates
 
 
-def _lifetime(response: Headers, date: float) -> float:
+def lifetime(response: Headers, date: float) -> float:
     said = directives(response)
     if b"no-cache" in said:
         return 0

@@ -4,10 +4,12 @@ import asyncio
 import hashlib
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
+from uuid import uuid4
 
 from stylo_proxy.gateway import codings, freshness, representation
 from stylo_proxy.gateway.asgi import App, Headers, Receive, Scope, Send, plain_text, respond, value_of, without
@@ -17,6 +19,8 @@ from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Ref
 from stylo_proxy.gateway.freshness import Page
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
+from stylo_proxy.policy.format import Render
+from stylo_proxy.render.rendering import IGNORED, Rendering, is_from_a_render, is_shell
 from stylo_proxy.settings import Limits
 
 log = logging.getLogger(__name__)
@@ -42,12 +46,24 @@ class Markdown:
     cache: Cache
     limits: Limits
     may_skip_app: bool  # false inside an app, whose authentication lies behind us
+    rendering: Rendering | None = None
 
     def __post_init__(self) -> None:
         self.budget = Budget(self.limits.buffer_bytes)
+        self._render_fault = ""
         self.fetching: dict[str, asyncio.Event] = {}
         # An app's tests may run several event loops, and a task belongs to one.
         self.converting: dict[tuple[str, object], asyncio.Task[Document | Refusal]] = {}
+
+    def rendering_for(self, render: Render) -> Rendering | None:
+        """None also when a rule asks for it in vain, and the page is then converted as it was sent."""
+        if render is Render.NEVER:
+            return None
+        fault = self.rendering.renderer.fault if self.rendering else "only `stylo serve` renders pages"
+        if fault and fault != self._render_fault:
+            log.warning(IGNORED, fault)
+        self._render_fault = fault
+        return None if fault else self.rendering
 
     def invalidate(self, scope: Scope, visit: Visit) -> None:
         """A write to a URL ends its freshness (RFC 9111 §4.4)."""
@@ -79,14 +95,16 @@ class MarkdownResponse:
         host = visit.site.partition("//")[2]
         self._template = shared.live.templates.for_host(host) if shared.live.templates else None
         self._recipe = visit.decision.options, self._template and self._template.digest, shared.live.revision(host)
+        self._rendering = shared.rendering_for(visit.decision.render)
+        self._always = bool(self._rendering) and visit.decision.render is Render.ALWAYS
         self._began = time.time()
         self._conditions: Headers = []
         self._followed: asyncio.Event | None = None
 
     @property
-    def redirect(self) -> str:
-        """Where the origin sent us, if it did."""
-        return value_of(self._capture.headers, b"location").decode("latin-1")
+    def redirect(self) -> tuple[int, str]:
+        """The origin's status, and where it sent us, if it did."""
+        return self._capture.status, value_of(self._capture.headers, b"location").decode("latin-1")
 
     async def run(self) -> Refusal | None:
         """Without Markdown the client gets the origin's response, except at a .md URL, where nothing is sent."""
@@ -140,7 +158,11 @@ class MarkdownResponse:
                 self._followed = fetching[self._page_key] = asyncio.Event()
         if not page or not page.answers(self._request) or self._objection(200, page.headers):
             return None, None
-        return page, await self._cache.get(self._document_key(page.digest, page.headers), Document)
+        key = self._document_key(page.digest, page.headers)
+        document = None if self._always else await self._cache.get(key, Document)
+        if self._rendering and not document:
+            document = await self._cache.get(self._rendered_key(key), Document)
+        return page, document
 
     def _release_followers(self) -> None:
         if self._followed:
@@ -174,6 +196,11 @@ class MarkdownResponse:
     def _document_key(self, digest: str, origin: Headers) -> str:
         return key_of(digest, representation.charset(origin), self.url, self._recipe)
 
+    def _rendered_key(self, key: str) -> str:
+        """What is rendered with credentials gets a key that nobody else will ask for."""
+        whose = "" if self._anonymous else uuid4()
+        return key_of(key, self._page_key, self._visit.decision.gates, whose)
+
     async def _convert(self, origin: Headers, body: bytes) -> Document | Refusal:
         """Documents are filed under their page's digest, so only a client sent the same bytes can be given one."""
         coding = representation.coding(origin)
@@ -182,27 +209,39 @@ class MarkdownResponse:
         if isinstance(decoded, Refusal):
             return decoded
         html, digest = decoded
-        key = self._document_key(digest, origin)
-        if (setback := self._cache.peek(key, Setback)) and time.monotonic() < setback.until:
-            return setback.refusal
-        result: Document | Refusal | None
-        if result := await self._cache.get(key, Document):
-            self._visit.reuse = Reuse.UNCHANGED
-        else:
-            charset, options = representation.charset(origin), self._visit.decision.options
-            job = Job(html, self.url, charset, options, self._template, learn=self._anonymous)
-            result = await self._join(key, job, share=self._anonymous and freshness.is_public(origin))
+        shared, options = self._shared, self._visit.decision.options
+        job = Job(html, self.url, representation.charset(origin), options, self._template, learn=self._anonymous)
+        key, share = self._document_key(digest, origin), self._anonymous and freshness.is_public(origin)
+        seconds = shared.limits.conversion_seconds
+        result: Document | Refusal = Refusal(Reason.APP_SHELL)
+        if not self._always:
+            result = await self._join(key, job, shared.converter.convert, share, seconds)
+        if self._rendering and is_shell(result, html):
+            if is_from_a_render(self._request):
+                return Refusal(Reason.RENDER, "the request comes from a page that is being rendered")
+            render = partial(
+                self._rendering.convert, converter=shared.converter, visit=self._visit, request=self._request
+            )
+            seconds += self._rendering.renderer.settings.seconds
+            result = await self._join(self._rendered_key(key), job, render, share, seconds)
         if self._cacheable and isinstance(result, Document):
             self._remember(origin, digest, share=True)
         return result
 
-    async def _join(self, key: str, job: Job, share: bool) -> Document | Refusal:
+    async def _join(
+        self, key: str, job: Job, make: Callable[[Job], Awaitable[Document | Refusal]], share: bool, seconds: float
+    ) -> Document | Refusal:
         """One conversion serves all who wait for it, and goes on to fill the cache if they leave."""
         shared, slot = self._shared, (key, asyncio.get_running_loop())
+        if (setback := self._cache.peek(key, Setback)) and time.monotonic() < setback.until:
+            return setback.refusal
+        if document := await self._cache.get(key, Document):
+            self._visit.reuse = Reuse.UNCHANGED
+            return document
 
         async def convert() -> Document | Refusal:
             try:
-                result = await shared.converter.convert(job)
+                result = await make(job)
             finally:
                 shared.budget.give_back(len(job.html))
                 del shared.converting[slot]
@@ -216,8 +255,8 @@ class MarkdownResponse:
             if not shared.budget.take(len(job.html)):
                 return Refusal(Reason.BUSY, "too many pages are in memory")
             shared.converting[slot] = asyncio.create_task(convert())
-        done, _ = await asyncio.wait([shared.converting[slot]], timeout=shared.limits.conversion_seconds)
-        return done.pop().result() if done else Refusal(Reason.DEADLINE, f"{shared.limits.conversion_seconds:g} s")
+        done, _ = await asyncio.wait([shared.converting[slot]], timeout=seconds)
+        return done.pop().result() if done else Refusal(Reason.DEADLINE, f"{seconds:g} s")
 
     async def _answer(self, origin: Headers, document: Document) -> None:
         visit, request, body = self._visit, self._scope["headers"], document.body
@@ -243,7 +282,8 @@ class MarkdownResponse:
         key = f"{document.digest} {coding.decode()}"
         if not (body := self._cache.peek(key, bytes)):
             body = await asyncio.to_thread(codings.ENCODERS[coding], document.body)
-            self._cache.put(key, body)
+            if not document.has_expired:
+                self._cache.put(key, body)
         return body
 
 

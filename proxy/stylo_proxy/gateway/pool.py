@@ -6,7 +6,7 @@ import math
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -25,6 +25,12 @@ READY_SECONDS = 30  # to start up, or to finish learning from the page before
 def frame(value: object) -> bytes:
     data = pickle.dumps(value)
     return len(data).to_bytes(8) + data
+
+
+async def frames(pipe: asyncio.StreamReader) -> AsyncIterator[object]:
+    with suppress(asyncio.IncompleteReadError, OSError):
+        while True:
+            yield pickle.loads(await pipe.readexactly(int.from_bytes(await pipe.readexactly(8))))
 
 
 def usable_cpus() -> int:
@@ -58,16 +64,14 @@ class Process:
         return reply if isinstance(reply, Document | Refusal) else Refusal(Reason.CRASHED)
 
     async def _listen(self, output: asyncio.StreamReader) -> None:
-        with suppress(asyncio.IncompleteReadError, OSError):
-            while True:
-                size = int.from_bytes(await output.readexactly(8))
-                match pickle.loads(await output.readexactly(size)):
-                    case logging.LogRecord() as record:
-                        logging.getLogger(record.name).log(record.levelno, "%s", record.msg)
-                    case Drift() as drift:
-                        self._on_drift(drift)
-                    case reply:
-                        self._replies.put_nowait(reply)
+        async for said in frames(output):
+            match said:
+                case logging.LogRecord() as record:
+                    logging.getLogger(record.name).log(record.levelno, "%s", record.msg)
+                case Drift() as drift:
+                    self._on_drift(drift)
+                case reply:
+                    self._replies.put_nowait(reply)
         if self.alive:
             log.warning("conversion process %d died; another takes its place", self._child.pid)
         self.alive = False

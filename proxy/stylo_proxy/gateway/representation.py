@@ -2,12 +2,13 @@
 
 import re
 import sys
+import time
 
 from stylo_proxy.gateway import codings
 from stylo_proxy.gateway.addresses import in_link
 from stylo_proxy.gateway.asgi import Headers, tokens, value_of, without
 from stylo_proxy.gateway.conversion import Document, Reason, Refusal
-from stylo_proxy.gateway.freshness import directives, is_public
+from stylo_proxy.gateway.freshness import directives, is_public, lifetime
 from stylo_proxy.policy.decide import ChosenBy, Decision
 from stylo_proxy.policy.format import Action, CacheMode
 
@@ -103,7 +104,7 @@ def markdown_headers(
 ) -> Headers:
     """All but those that depend on the coding. `page_url` is given at a .md URL."""
     headers = without(origin, _OF_THE_HTML)
-    if policy := _cache_control(origin, decision, anonymous):
+    if policy := _cache_control(origin, decision, anonymous, document.expires):
         headers = [each for each in headers if each[0] not in _CACHING and not each[0].endswith(b"cache-control")]
         headers.append((b"cache-control", policy))
     headers += [
@@ -122,10 +123,15 @@ def markdown_headers(
     return with_vary(headers, *negotiated, *([b"User-Agent"] if decision.vary_user_agent else []))
 
 
-def _cache_control(origin: Headers, decision: Decision, anonymous: bool) -> bytes | None:
+def _cache_control(origin: Headers, decision: Decision, anonymous: bool, expires: float) -> bytes | None:
     """None leaves the origin's policy in force. No mode shares what the origin or the request marks as personal."""
     if decision.cache_mode is not CacheMode.PRIVATE and anonymous and is_public(origin):
-        return b"public, max-age=%d" % (decision.max_age or 0) if decision.cache_mode is CacheMode.OVERRIDE else None
+        if decision.cache_mode is CacheMode.OVERRIDE:
+            return b"public, max-age=%d" % (decision.max_age or 0)
+        if not expires:
+            return None
+        now = time.time()  # the origin speaks of a rendered page's shell, not of its data
+        return b"public, max-age=%d" % max(0, min(lifetime(origin, now), expires - now))
     if decision.chosen_by is ChosenBy.ACCEPT and b"no-store" not in directives(origin):
         return b"private, no-cache"
     return b"private, no-store"

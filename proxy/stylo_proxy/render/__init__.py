@@ -1,0 +1,1 @@
+"""A page's HTML in, and out the HTML that its scripts make of it in headless Chromium."""

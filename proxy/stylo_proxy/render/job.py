@@ -1,0 +1,35 @@
+"""What goes to the browser's process and what comes back. Both cross a process boundary, so they are plain values."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stylo_proxy.gateway.asgi import Headers
+from stylo_proxy.policy.rules import Gate
+from stylo_proxy.settings import OriginSettings
+
+# Ends the browser's User-Agent. A request that bears it is never rendered, so no render can set off another.
+AGENT_MARK = "Stylo-Render"
+NOWHERE = "stylo.invalid"  # the host of a page that has no address
+
+
+@dataclass(frozen=True, slots=True)
+class RenderJob:
+    html: bytes
+    url: str
+    charset: str | None
+    max_bytes: int  # of the rendered page
+    origin: OriginSettings | None = None  # answers for the page's site; without one, the site itself is asked
+    host: str = ""  # as the visitor sent it
+    gates: tuple[Gate, ...] = ()
+    credentials: Headers = field(default_factory=list)
+    folder: Path | None = None  # holds the files of a page that was read from disk
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    html: bytes  # in UTF-8
+    remarks: tuple[str, ...]  # what the page was refused or did wrong, which may explain missing content
+
+
+class RenderError(Exception):
+    """The page cannot be trusted to be whole. The message is for the operator."""

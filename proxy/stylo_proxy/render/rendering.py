@@ -1,0 +1,55 @@
+"""Rendering as the gateway uses it: a visitor's request in, Markdown with a lifetime out."""
+
+import logging
+import time
+from dataclasses import replace
+
+from stylo_proxy.gateway import freshness
+from stylo_proxy.gateway.asgi import Headers, value_of
+from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.relay import Relay
+from stylo_proxy.gateway.visit import Visit
+from stylo_proxy.policy.rules import Policy
+from stylo_proxy.render.job import AGENT_MARK, RenderJob
+from stylo_proxy.render.renderer import Renderer, what_is_missing
+from stylo_proxy.settings import Settings
+
+log = logging.getLogger(__name__)
+
+IGNORED = "`render` in the rules is ignored: %s"
+
+
+def is_shell(result: Document | Refusal, html: bytes) -> bool:
+    """Under a template or a profile without content, a shell shows only as an empty page."""
+    reason = result.reason if isinstance(result, Refusal) else None
+    return reason is Reason.APP_SHELL or (reason is Reason.EMPTY and b"<script" in html.lower())
+
+
+def is_from_a_render(request: Headers) -> bool:
+    return value_of(request, b"user-agent").endswith(AGENT_MARK.encode())
+
+
+class Rendering:
+    def __init__(self, settings: Settings, relay: Relay, policy: Policy) -> None:
+        """Starts nothing, so it can be made before a fork."""
+        self.renderer, self._relay, self._max_bytes = Renderer(settings.render), relay, settings.limits.page_bytes
+        if policy.renders and (missing := what_is_missing(settings.render)):
+            log.warning(IGNORED, missing)
+
+    async def convert(self, job: Job, converter: Converter, visit: Visit, request: Headers) -> Document | Refusal:
+        began, host, credentials = time.monotonic(), visit.visitor.host, freshness.credentials(request)
+        origin, gates = self._relay.origin_for(host).settings, visit.decision.gates
+        page = RenderJob(job.html, job.url, job.charset, self._max_bytes, origin, host, gates, credentials)
+        if isinstance(rendered := await self.renderer.render(page), Refusal):
+            return rendered
+        result = await converter.convert(replace(job, html=rendered.html, charset="utf-8"))
+        if is_shell(result, rendered.html):
+            return Refusal(Reason.RENDER, "; ".join(["the page stays empty", *rendered.remarks]))
+        if isinstance(result, Refusal):
+            return result
+        remarks = "".join(f"; {remark}" for remark in rendered.remarks)
+        log.info("%s rendered in %.1f s%s", job.url.partition("?")[0], time.monotonic() - began, remarks)
+        return replace(result, expires=time.time() + (0 if credentials else self.renderer.settings.cache_seconds))
+
+    async def close(self) -> None:
+        await self.renderer.close()

@@ -1,0 +1,160 @@
+"""One render, in a browser context of its own.
+
+Requests are taken through DevTools rather than Playwright's routes, which do not see the hops of a redirect.
+"""
+
+import asyncio
+import time
+from base64 import b64decode, b64encode
+from contextlib import aclosing, suppress
+from importlib.resources import files
+from typing import Any
+
+from httpx import URL, InvalidURL
+from playwright.async_api import BrowserContext, CDPSession, Error, Page
+from w3lib.encoding import html_to_unicode
+
+from stylo_extract.page.parse import MAX_TAGS
+from stylo_proxy.render.job import Rendered, RenderError, RenderJob
+from stylo_proxy.render.network import Answer, Network, Refused
+from stylo_proxy.render.reach import Reach, shown
+from stylo_proxy.render.settling import SPLASH_CHARACTERS, Reading, has_settled, will_do
+from stylo_proxy.settings import RenderSettings
+
+POLL_SECONDS = 0.1
+MAX_REMARKS = 8
+MAX_NODES = MAX_TAGS // 4
+_SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
+_FETCHED = frozenset({"Script", "Stylesheet", "XHR", "Fetch", "Preflight", "Other"})
+# Lazy loaders wait for a picture to load, and put a placeholder in its place if it fails.
+_PICTURE = Answer(200, [(b"content-type", b"image/svg+xml")], b'<svg xmlns="http://www.w3.org/2000/svg"/>')
+
+Event = dict[str, Any]
+
+
+class Tab:
+    _page: Page
+    _devtools: CDPSession
+
+    def __init__(self, job: RenderJob, settings: RenderSettings) -> None:
+        self._job, self._seconds, self._reach = job, settings.seconds, Reach(job, settings)
+        self._network = Network(job, settings, self._reach)
+        self._open: dict[asyncio.Task[None], str] = {}  # requests, with their URLs
+        self._answered_at = time.monotonic()
+        self._main_frame = ""
+        self._remarks: dict[str, None] = {}
+        self._fault: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    async def render(self, context: BrowserContext) -> Rendered:
+        """Raises RenderError, or Playwright's Error."""
+        async with aclosing(self._network):
+            await context.add_init_script(_SCRIPT)
+            page = self._page = await context.new_page()
+            page.on("crash", lambda _: self._fail("the page crashed, or ran out of memory"))
+            page.on("pageerror", lambda error: self._remark(f"a script failed: {error.message[:200]}"))
+            page.on("websocket", lambda _: self._remark("WebSockets are not connected"))
+            self._devtools = await context.new_cdp_session(page)
+            self._devtools.on("Fetch.requestPaused", self._on_request)
+            await self._devtools.send("Fetch.enable")
+            reading = asyncio.create_task(self._read())
+            try:
+                endings: list[asyncio.Future[Any]] = [reading, self._fault]
+                await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+                if self._fault.done():
+                    raise RenderError(self._fault.result())
+                return Rendered(reading.result(), tuple(self._remarks))
+            finally:
+                self._fail("")
+                for task in (tasks := [reading, *self._open]):
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _read(self) -> bytes:
+        await self._page.goto(self._job.url, wait_until="commit", timeout=0)
+        await self._settle()
+        address, text = await self._page.evaluate(
+            "most => [location.href, __stylo.html(most)]", self._job.max_bytes + 1
+        )
+        if not (self._reach.is_own(URL(address)) and self._reach.may_end_at(URL(address))):
+            raise RenderError(f"the page moved to {shown(URL(address))}, which the rules do not give as Markdown")
+        html: bytes = text.encode()
+        if len(html) > self._job.max_bytes:
+            raise RenderError(f"the rendered page is over {self._job.max_bytes:,} bytes")
+        return html
+
+    async def _settle(self) -> None:
+        changed_at = began = time.monotonic()
+        text = None
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            # Both taken before the reading, which then shows what came of every answer so far.
+            now, waiting = time.monotonic(), bool(self._open)
+            page = Reading(**await self._page.evaluate("__stylo.state()"))
+            if page.nodes > MAX_NODES:
+                raise RenderError(f"the page has more than {MAX_NODES:,} nodes")
+            if page.hash != text:
+                text, changed_at = page.hash, time.monotonic()
+            waiting = waiting or bool(self._open) or self._answered_at > now - POLL_SECONDS
+            if not waiting and has_settled(page, now - changed_at, now - self._answered_at):
+                if page.own < SPLASH_CHARACTERS and self._remarks:  # all that it says is likely an error message
+                    raise RenderError("; ".join(["the page stays empty", *self._remarks]))
+                return None
+            if now - began >= self._seconds:
+                awaited = "".join(f", waiting for {url}" for url in [*self._open.values()][:1])
+                if not will_do(page, bool(awaited)):
+                    raise RenderError("; ".join([f"not ready after {self._seconds:g} s{awaited}", *self._remarks]))
+                return self._remark(f"still active after {self._seconds:g} s{awaited}")
+
+    def _on_request(self, event: Event) -> None:
+        if not self._fault.done():
+            task = asyncio.create_task(self._serve(event))
+            self._open[task] = event["request"]["url"].partition("?")[0][:200]
+            task.add_done_callback(self._open.pop)
+
+    async def _serve(self, event: Event) -> None:
+        answer = None
+        try:
+            answer = await self._answer(event)
+        except (Refused, InvalidURL) as refusal:
+            self._remark(str(refusal))
+        except Exception as error:
+            return self._fail(str(error) if isinstance(error, RenderError) else f"{error!r:.200}")
+        request = {"requestId": event["requestId"]}
+        with suppress(Error):  # the page may have lost interest
+            if not answer:
+                await self._devtools.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
+                return None
+            headers = b"\0".join(b"%s: %s" % header for header in answer.headers)
+            response = {"binaryResponseHeaders": b64encode(headers).decode(), "body": b64encode(answer.body).decode()}
+            status = {"responseCode": answer.status, "responsePhrase": "OK"}
+            await self._devtools.send("Fetch.fulfillRequest", request | status | response)
+            self._answered_at = time.monotonic()
+        return None
+
+    async def _answer(self, event: Event) -> Answer | None:
+        request, kind = event["request"], event["resourceType"]
+        if kind == "Document" and not self._main_frame:
+            self._main_frame, charset = event["frameId"], self._job.charset
+            _, text = html_to_unicode(charset and f"text/html; charset={charset}", self._job.html)
+            return Answer(200, [(b"content-type", b"text/html; charset=utf-8")], text.encode("utf-8", "replace"))
+        url = URL(request["url"])
+        if kind == "Document" and event["frameId"] == self._main_frame:
+            raise RenderError(f"the page sends its visitor to {shown(url)}")
+        headers = [(name.lower().encode(), value.encode()) for name, value in request["headers"].items()]
+        if kind == "Image" or dict(headers).get(b"accept", b"").startswith(b"image/"):  # the favicon has no kind
+            return _PICTURE
+        if kind not in _FETCHED or b"sec-purpose" in dict(headers):  # nothing that frames or prefetching load is read
+            return None
+        body = b"".join(b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
+        answer = await self._network.fetch(request["method"], url, headers, body)
+        if answer.status >= 400:
+            self._remark(f"{shown(url)} answered {answer.status}")
+        return answer
+
+    def _remark(self, remark: str) -> None:
+        if len(self._remarks) < MAX_REMARKS:
+            self._remarks[remark] = None
+
+    def _fail(self, fault: str) -> None:
+        if not self._fault.done():
+            self._fault.set_result(fault)
