@@ -1,19 +1,25 @@
 """The operator's folder of templates."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from stylo_extract.config_file import MAX_FILE_BYTES, ConfigError, parse
 from stylo_extract.hosts import host_name
-from stylo_extract.templates.format import Template
+from stylo_extract.templates.editing import file_name
+from stylo_extract.templates.format import Template, host_pattern
+
+_HOST_LINE = re.compile(rb"""^(?:\xef\xbb\xbf)?host *: *["']?([^\s"'#]+)""", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class _File:
+class File:
     source: bytes | str  # its bytes, or why they could not be read
     template: Template | None  # the last good version
     fault: str | None
+    host: str  # for a file that has never loaded, the one that it seems to be for
 
 
 class TemplateFolder:
@@ -22,7 +28,9 @@ class TemplateFolder:
     def __init__(self, path: str | os.PathLike[str], *, strict: bool = True) -> None:
         self.path = Path(path)
         self.faults: list[str] = []
-        self._files: dict[Path, _File] = {}
+        self.unreadable: str | None = None  # the fault of the folder itself
+        self.duplicates: dict[Path, str] = {}
+        self.files: dict[Path, File] = {}
         self._by_host: dict[str, tuple[Path, Template]] = {}
         if (errors := self.reload()) and strict:
             raise errors[0]
@@ -36,15 +44,27 @@ class TemplateFolder:
     def entries(self) -> dict[str, tuple[Path, Template]]:
         return dict(sorted(self._by_host.items()))
 
+    def path_for(self, host: str) -> Path:
+        """The host's file, even one that does not load, or else where it would go. Raises ConfigError."""
+        if entry := self._by_host.get(host):
+            return entry[0]
+        if broken := [path for path, file in self.files.items() if file.host == host]:
+            return broken[0]
+        usual = self.path / file_name(host)
+        if taken := [path for path in self.files if path.name.lower() == usual.name]:  # some disks ignore letter case
+            raise ConfigError(f"{taken[0]} is the template of another host; rename it")
+        return usual
+
     def reload(self) -> list[ConfigError]:
         """Read the folder again. A broken file keeps its last good version, and each fault is returned once."""
-        before = self._files
+        before = self.files
         try:
-            self._files = {path: _read(path, before.get(path)) for path in self._listing()}
-            faults = self._index()
+            self.files = {path: _read(path, before.get(path)) for path in self._listing()}
+            faults, self.unreadable = self._index(), None
         except OSError as error:
-            faults = [f"{self.path}: {error.strerror}; give a readable folder of HOST.yaml files"]
-        changed = {file.fault for path, file in self._files.items() if file is not before.get(path)}
+            self.unreadable = f"{self.path}: {error.strerror}; give a readable folder of HOST.yaml files"
+            faults = [self.unreadable]
+        changed = {file.fault for path, file in self.files.items() if file is not before.get(path)}
         fresh = [fault for fault in faults if fault in changed or fault not in self.faults]
         self.faults = faults
         return [ConfigError(fault) for fault in fresh]
@@ -58,20 +78,20 @@ class TemplateFolder:
         return [p for p in paths if p.suffix.lower() in (".yaml", ".yml") and p.name[0] != "." and p.is_file()]
 
     def _index(self) -> list[str]:
-        faults = [file.fault for file in self._files.values() if file.fault]
+        duplicates = {}
         by_host: dict[str, tuple[Path, Template]] = {}
         serving = {path for path, _ in self._by_host.values()}
         # The file already in use goes first, so that a stray copy of it changes nothing.
-        for path in sorted(self._files, key=lambda path: path not in serving):
-            if template := self._files[path].template:
+        for path in sorted(self.files, key=lambda path: path not in serving):
+            if template := self.files[path].template:
                 first, _ = by_host.setdefault(template.host, (path, template))
                 if first != path:
-                    faults.append(f"{path}:1: {first.name} is also for {template.host}; merge the two files")
-        self._by_host = by_host
-        return faults
+                    duplicates[path] = f"{path}:1: {first.name} is also for {template.host}; merge the two files"
+        self._by_host, self.duplicates = by_host, duplicates
+        return [*(file.fault for file in self.files.values() if file.fault), *duplicates.values()]
 
 
-def _read(path: Path, before: _File | None) -> _File:
+def _read(path: Path, before: File | None) -> File:
     """Bytes are compared, not times: two saves can share one timestamp."""
     source: bytes | str
     try:
@@ -84,6 +104,16 @@ def _read(path: Path, before: _File | None) -> _File:
     try:
         if isinstance(source, str):
             raise ConfigError(source)
-        return _File(source, parse(source, str(path), Template), None)
+        template = parse(source, str(path), Template)
     except ConfigError as error:
-        return _File(source, before.template if before else None, str(error))
+        last = before.template if before else None
+        return File(source, last, str(error), last.host if last else _likely_host(path, source))
+    return File(source, template, None, template.host)
+
+
+def _likely_host(path: Path, source: bytes | str) -> str:
+    stated = _HOST_LINE.findall(source) if isinstance(source, bytes) else []
+    for name in (*(each.decode(errors="replace") for each in stated), path.stem.replace("_wildcard.", "*.")):
+        with suppress(ValueError):
+            return host_pattern(name)
+    return path.stem

@@ -1,1 +1,1 @@
-"""The admin listener: health, readiness and metrics."""
+"""The admin listener: health, readiness, metrics, the REST API and the console."""

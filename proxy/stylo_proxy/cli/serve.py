@@ -1,13 +1,15 @@
 """`stylo serve`."""
 
 import logging
-import socket
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from stylo_proxy.settings import DEFAULT_ADMIN, Address, Settings, load_settings
+
+if TYPE_CHECKING:
+    from stylo_proxy.gateway.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +24,14 @@ def serve(
     listen: Annotated[str | None, _option("HOST:PORT", "Where visitors connect. Default: 127.0.0.1:8080.")] = None,
     policies: Annotated[Path | None, _option("FILE", "The rules. Default: ./policies.yaml, or built-in.")] = None,
     templates: Annotated[Path | None, _option("DIR", "Per-host templates. Default: ./templates.")] = None,
-    state: Annotated[Path | None, _option("DIR", "Learned layouts and throttles. Default: ./.stylo.")] = None,
+    state: Annotated[Path | None, _option("DIR", "Layouts, statistics, the token. Default: ./.stylo.")] = None,
     store: Annotated[str | None, _option("URL", "A redis:// server that replicas share.")] = None,
     workers: Annotated[int | None, _option("N", "Processes that accept requests. Default: 1.")] = None,
     trusted_proxy: Annotated[list[str] | None, _option("CIDR", "Believe its X-Forwarded-*. Repeatable.")] = None,
     public_url: Annotated[str | None, _option("URL", "The scheme and host for links in the Markdown.")] = None,
-    admin: Annotated[str | None, _option("HOST:PORT|off", f"Health and metrics. Default: {DEFAULT_ADMIN}.")] = None,
+    admin: Annotated[
+        str | None, _option("HOST:PORT|off", f"Console, API, health, metrics. Default: {DEFAULT_ADMIN}.")
+    ] = None,
     origin_host: Annotated[str | None, _option("HOST", "Send the origin this Host, not the visitor's.")] = None,
     origin_ca: Annotated[Path | None, _option("FILE", "Authorities to trust for an https origin.")] = None,
     tls_cert: Annotated[Path | None, _option("FILE", "Serve HTTPS with this certificate chain.")] = None,
@@ -41,11 +45,15 @@ def serve(
     flags = {name: value for name, value in context.params.items() if name not in ("config", "trusted_proxy")}
     settings = load_settings(config, **flags, trusted_proxies=trusted_proxy or None)
     supervisor = Supervisor(settings)
-    _greet(settings, supervisor.site, supervisor.admin)
+    _greet(settings, supervisor)
     supervisor.run()
 
 
-def _greet(settings: Settings, site: socket.socket, admin: socket.socket | None) -> None:
+def _greet(settings: Settings, supervisor: "Supervisor") -> None:
+    from stylo_proxy.admin.guard import TOKEN_FILE
+    from stylo_proxy.gateway.worker import local_url
+
+    site, admin = supervisor.site, supervisor.admin
     origins = [f"{route.origin} ({', '.join(route.host)})" for route in settings.origins] + [settings.origin or ""]
     url = f"{'https' if settings.tls_cert else 'http'}://{Address(*site.getsockname()[:2])}"
     log.info("Stylo is at %s, in front of %s", url, ", ".join(filter(None, origins)))
@@ -54,6 +62,9 @@ def _greet(settings: Settings, site: socket.socket, admin: socket.socket | None)
         log.warning("%s does not exist; templates will be read from it once it does", settings.templates)
     if admin:
         log.info("health and metrics: http://%s/healthz, /readyz, /metrics", Address(*admin.getsockname()[:2]))
-    local = url.replace("//0.0.0.0", "//127.0.0.1").replace("[::]", "[::1]")
+    if admin and supervisor.token:
+        token = "admin_token" if settings.admin_token else f"the token in {settings.state / TOKEN_FILE}"
+        log.info("console: %s/console/ (log in with %s)", local_url(admin), token)
+    local = local_url(site, settings)
     log.info("as a person:  curl -i %s/", local)
     log.info("as a crawler: curl -i -A GPTBot %s/", local)

@@ -24,15 +24,12 @@ def _folder(config: Path | None, templates: Path | None) -> "TemplateFolder":
 
 
 def _path(folder: "TemplateFolder", host: str) -> Path:
-    """The host's file, even one that does not load, or else where it would go."""
-    from stylo_extract.templates.editing import file_name
+    from stylo_extract.config_file import ConfigError
 
-    if entry := folder.entries().get(host):
-        return entry[0]
-    usual = folder.path / file_name(host)
-    if any(path == usual for path, _ in folder.entries().values()):
-        fail(f"{usual} is the template of another host; rename it")
-    return usual.with_suffix(".yml") if usual.with_suffix(".yml").exists() else usual
+    try:
+        return folder.path_for(host)
+    except ConfigError as error:
+        fail(str(error))
 
 
 def _existing(folder: "TemplateFolder", host: str) -> Path:

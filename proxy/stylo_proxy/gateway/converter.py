@@ -17,6 +17,7 @@ from stylo_extract.pipeline import Result, convert
 from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
 from stylo_proxy.gateway.pool import BEGUN, frame
 from stylo_proxy.settings import Limits
+from stylo_proxy.statistics.thin import is_thin
 
 log = logging.getLogger("stylo_proxy.gateway.converter")
 
@@ -46,7 +47,9 @@ def outcome(result: Result, html_bytes: int) -> Document | Refusal:
         return Refusal(Reason.EMPTY)
     body, about = result.markdown.encode(), result.metadata
     digest = hashlib.blake2b(body, digest_size=16).hexdigest()
-    return Document(body, digest, result.match, html_bytes, about.canonical, about.robots, result.warnings)
+    return Document(
+        body, digest, result.match, html_bytes, about.canonical, about.robots, result.warnings, is_thin(result)
+    )
 
 
 def learn(learner: Learner) -> list[Drift]:

@@ -1,10 +1,12 @@
 """The rules, templates and layout revisions in force. A file that breaks leaves its last good version serving."""
 
+import asyncio
 import logging
+import mmap
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from watchdog import events
@@ -14,12 +16,14 @@ from stylo_extract.config_file import MAX_FILE_BYTES, ConfigError
 from stylo_extract.hosts import host_name
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.templates.folder import TemplateFolder
+from stylo_extract.templates.format import Template
 from stylo_proxy.policy.rules import load_policy, parse_policy
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5  # events miss network mounts, symlinked files and folders made later
 SETTLE_SECONDS = 0.05
+RENEWAL_SECONDS = 5
 # Not opened or closed: our own reading would set off the next reload.
 _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -30,8 +34,29 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
 ]
 
 
+class Readings:
+    """When each worker began its last complete reading of something, in memory that the forks share."""
+
+    def __init__(self, workers: int) -> None:
+        self._began = memoryview(mmap.mmap(-1, workers * 8)).cast("d")
+
+    @contextmanager
+    def under_way(self, worker: int) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._began[worker] = began
+
+    async def renewed(self) -> None:
+        """Waits until every worker has seen what was written before this call, unless one is stuck."""
+        now = time.monotonic()
+        while min(self._began) <= now and time.monotonic() < now + RENEWAL_SECONDS:
+            await asyncio.sleep(0.01)
+
+
 class Live(events.FileSystemEventHandler):
-    def __init__(self, policies: Path | None, templates: Path | None, awaited: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, policies: Path | None, templates: Path | None, awaited: Sequence[Path] = (), workers: int = 1
+    ) -> None:
         """Without `policies`, the built-in rules serve until one of the `awaited` files appears.
 
         Raises ConfigError. Starts nothing, so it can be made before a fork.
@@ -43,6 +68,11 @@ class Live(events.FileSystemEventHandler):
         self.templates = TemplateFolder(templates.absolute()) if templates else None
         self._revisions: Mapping[str, str] = {}
         self._changed = threading.Event()
+        self.policy_fault: str | None = None
+        self.files_read, self.layouts_read = Readings(workers), Readings(workers)
+
+    def template_for(self, host: str) -> Template | None:
+        return self.templates.for_host(host) if self.templates else None
 
     def revision(self, host: str) -> str:
         return self._revisions.get(host_name(host) or "", "") if self._revisions else ""
@@ -54,6 +84,7 @@ class Live(events.FileSystemEventHandler):
             self._reload_policies()
         except ConfigError as fault:
             faults.append(fault)
+            self.policy_fault = str(fault)
         return faults
 
     def _read_policies(self) -> bytes:
@@ -73,17 +104,14 @@ class Live(events.FileSystemEventHandler):
         self._source = source
         if not source.strip():  # a save in place empties the file first
             raise ConfigError(f"{self._policies}: the file is missing, unreadable or empty; `rules: []` means no rules")
-        self.policy = parse_policy(source, str(self._policies))
+        self.policy, self.policy_fault = parse_policy(source, str(self._policies)), None
         log.info("%s: %d rules loaded", self._policies, len(self.policy.matchers))
 
-    def watch(self, learner: Learner, on_fault: Callable[[], None] = lambda: None) -> None:
+    def watch(self, learner: Learner, on_fault: Callable[[], None] = lambda: None, worker: int = 0) -> None:
         """Keeps all three current from now on. Layouts have their own thread, so a slow store delays no reload."""
 
-        def follow_files() -> None:
-            while True:
-                if self._changed.wait(POLL_SECONDS):
-                    time.sleep(SETTLE_SECONDS)
-                self._changed.clear()
+        def read_files() -> None:
+            with self.files_read.under_way(worker):
                 try:
                     for fault in self.reload():
                         on_fault()
@@ -91,13 +119,22 @@ class Live(events.FileSystemEventHandler):
                 except Exception:
                     log.exception("the rules and templates could not be reloaded")
 
+        def follow_files() -> None:
+            while True:
+                if self._changed.wait(POLL_SECONDS):
+                    time.sleep(SETTLE_SECONDS)
+                self._changed.clear()
+                read_files()
+
         def follow_layouts() -> None:
             while True:
-                self._revisions = learner.revisions()
+                with self.layouts_read.under_way(worker):
+                    self._revisions = learner.revisions()
                 time.sleep(POLL_SECONDS)
 
         threading.Thread(target=follow_layouts, name="stylo-layouts", daemon=True).start()
         if folders := {self._policies and self._policies.parent, self.templates and self.templates.path} - {None}:
+            read_files()  # a worker that replaces another starts from what the supervisor last read
             threading.Thread(target=follow_files, name="stylo-files", daemon=True).start()
             observer = Observer()
             observer.start()

@@ -14,6 +14,7 @@ from pathlib import Path
 import uvloop
 
 from stylo_extract.config_file import ConfigError
+from stylo_proxy.admin.guard import admin_token
 from stylo_proxy.gateway.log import Log
 from stylo_proxy.gateway.wire.listener import BACKLOG
 from stylo_proxy.gateway.worker import STOP_SIGNALS, Worker
@@ -87,6 +88,7 @@ class Supervisor:
         _raise_file_limit(settings.limits.connections)
         self.site, self.admin = _bind("--listen", settings.listen), _bind_admin(settings)
         _check_state(settings.state)
+        self.token = admin_token(settings) if self.admin else None
 
     def run(self) -> None:
         gc.freeze()  # collections would touch every object, and copy the pages that the forks share
@@ -120,7 +122,7 @@ class Supervisor:
     def _be_worker(self, number: int) -> None:
         code = 1
         try:
-            uvloop.run(self._worker.run(number, self.site, self.admin))
+            uvloop.run(self._worker.run(number, self.site, self.admin, self.token))
             code = 0
         except Exception:
             log.exception("worker %d failed", number)

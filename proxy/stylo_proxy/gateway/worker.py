@@ -6,13 +6,16 @@ import os
 import signal
 import socket
 import ssl
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 
 from stylo_extract.config_file import ConfigError
 from stylo_extract.layouts.learner import Drift, Learner
-from stylo_proxy.admin.app import Admin
+from stylo_proxy.admin.app import Admin, Api
+from stylo_proxy.admin.backend import Backend
 from stylo_proxy.admin.metrics import Metrics
+from stylo_proxy.admin.table import ROUTES
 from stylo_proxy.gateway.cache import Cache
 from stylo_proxy.gateway.gateway import Gateway
 from stylo_proxy.gateway.live import Live
@@ -21,37 +24,46 @@ from stylo_proxy.gateway.log import Log
 from stylo_proxy.gateway.markdown import Markdown
 from stylo_proxy.gateway.pool import ProcessPool
 from stylo_proxy.gateway.relay import Relay
+from stylo_proxy.gateway.verdict import VerdictEndpoint
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.gateway.wire.listener import Listener
 from stylo_proxy.gateway.wire.origin import Origin
 from stylo_proxy.policy.throttles import Throttles
-from stylo_proxy.settings import DEFAULT_POLICIES, Limits, Settings
+from stylo_proxy.render.rendering import Rendering
+from stylo_proxy.settings import DEFAULT_POLICIES, Address, Settings
+from stylo_proxy.statistics.findings import drifted
+from stylo_proxy.statistics.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 MAX_WAITING_POSTS = 16
 WEBHOOK_SECONDS = 10
+LAST_WRITE_SECONDS = 2
 
 
 class Worker:
     def __init__(self, settings: Settings, output: Log) -> None:
         """Raises ConfigError. Starts no thread and opens no connection, so each fork can run its own copy."""
-        self._webhook, self.output = settings.drift_webhook, output
-        self.live = Live(settings.policies, settings.templates, DEFAULT_POLICIES)
+        self._settings, self._webhook, self.output = settings, settings.drift_webhook, output
+        self.live = Live(settings.policies, settings.templates, DEFAULT_POLICIES, settings.workers)
         self._learner = Learner(settings.layout_store)
         self._relay, self._pool = Relay(settings), ProcessPool(settings, self._on_drift)
         cache = Cache(settings.limits.cache_bytes, settings.store)
-        markdown = Markdown(self._relay, self._pool, self.live, cache, settings.limits, may_skip_app=True)
+        self._rendering = Rendering(settings, self._relay, self.live.policy)
+        markdown = Markdown(
+            self._relay, self._pool, self.live, cache, settings.limits, may_skip_app=True, rendering=self._rendering
+        )
         self._llms = LlmsTxt(markdown, self._relay, settings.markdown_urls)
         throttles = Throttles(settings.store or settings.state)
         gateway = Gateway(markdown, throttles, settings, self._record, self._llms if settings.llms_txt else None)
         self._site = Listener(gateway, settings.limits, _certificate(settings))
-        self._metrics = Metrics(settings.workers)
+        self._verdicts = VerdictEndpoint(gateway)
+        self._metrics, self._statistics = Metrics(settings.workers), Recorder(settings, self.live.template_for)
         self._poster, self._posts = ThreadPoolExecutor(1, "stylo-webhook"), list[Future[None]]()
         self._warned_of_proxy = False
 
-    async def run(self, number: int, site: socket.socket, admin: socket.socket | None) -> None:
+    async def run(self, number: int, site: socket.socket, admin: socket.socket | None, token: str | None) -> None:
         self._metrics.worker = number
         stop, supervisor = asyncio.Event(), os.getppid()
         for each in STOP_SIGNALS:
@@ -59,11 +71,14 @@ class Worker:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
         self.output.detach()
-        self.live.watch(self._learner, on_fault=lambda: self._metrics.add("reload_errors"))
+        self.live.watch(self._learner, on_fault=lambda: self._metrics.add("reload_errors"), worker=number)
         await self._pool.warm_up()
         await self._site.start(site)
+        backend = Backend(self._settings, self.live, self._statistics, local_url(site, self._settings), token)
         if admin:
-            await Listener(Admin(self._site, self._metrics), Limits(connections=64)).start(admin)
+            app = Admin(self._site, self._metrics, self._verdicts, Api(ROUTES, backend))
+            await Listener(app, self._settings.limits).start(admin)
+        self._writing = asyncio.create_task(self._statistics.keep_writing())
         self._probes = [asyncio.create_task(_probe(origin)) for origin in self._relay.origins if number == 0]
 
         stopped = asyncio.create_task(stop.wait())
@@ -71,12 +86,15 @@ class Worker:
             await asyncio.wait([stopped], timeout=0.25)
         if cut := await self._site.drain():
             log.warning("%d requests were cut, because they outlasted limits.drain_seconds", cut)
+        backend.close()
         await self._llms.close()
-        await self._pool.close()
+        last_write = asyncio.wait([asyncio.create_task(self._statistics.flush())], timeout=LAST_WRITE_SECONDS)
+        await asyncio.gather(self._pool.close(), self._rendering.close(), last_write)
 
     def _record(self, visit: Visit) -> None:
         self.output.visit(visit)
         self._metrics.visit(visit)
+        self._statistics.tally.add(visit)
         if visit.visitor.discarded and not self._warned_of_proxy:
             self._warned_of_proxy, peer = True, visit.visitor.address
             log.warning(
@@ -85,9 +103,17 @@ class Worker:
 
     def _on_drift(self, drift: Drift) -> None:
         self._metrics.add("layout_drifts")
+        self._statistics.tally.find(drifted(drift, self.live.template_for(drift.host), time.time()))
         self._posts = [post for post in self._posts if not post.done()]
         if self._webhook and len(self._posts) < MAX_WAITING_POSTS:
             self._posts.append(self._poster.submit(_announce, self._webhook, drift))
+
+
+def local_url(bound: socket.socket, settings: Settings | None = None) -> str:
+    """Where this machine reaches a listener. Only the site's, for which `settings` are given, may have TLS."""
+    host, port = bound.getsockname()[:2]
+    address = Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+    return f"{'https' if settings and settings.tls_cert else 'http'}://{address}"
 
 
 def _certificate(settings: Settings) -> ssl.SSLContext | None:

@@ -1,0 +1,86 @@
+"""What the operator should look at."""
+
+import os
+import time
+from contextlib import suppress
+from typing import get_args
+
+from stylo_extract.layouts.shelf import Shelf
+from stylo_extract.layouts.store import Store
+from stylo_proxy.admin.api.traffic import WARNING
+from stylo_proxy.admin.backend import Backend
+from stylo_proxy.admin.routing import Call, Error, Model, Problem, Routes
+from stylo_proxy.admin.template_files import TemplateFiles
+from stylo_proxy.statistics.entries import FINDING_SECONDS, Finding, Findings, Item, Kind
+from stylo_proxy.statistics.findings import name_of, rules_digest
+from stylo_proxy.statistics.recorder import Ledger
+
+ROUTES = Routes()
+
+
+class Attention(Model):
+    warning: str | None = WARNING
+    items: list[Item]
+
+
+@ROUTES.add("GET", "/api/v1/attention")
+async def list_attention(call: Call) -> Attention:
+    """Files that do not load, templates that match nothing, pages that fell back or are thin, layouts that drifted.
+
+    An item goes when its page next converts well or is gone, when the template's rules for it change, when its file
+    loads or its layout is forgotten, or a week after it was last seen.
+    """
+    backend = call.backend
+    found, warning = await backend.statistics.ask(lambda ledger, now: (_open(ledger, now), ledger.warning))
+    found = [it for it in found if it.rules == rules_digest(backend.template_for(it.host or ""), it.path)]
+    if any(each.layout for each in found):
+        with suppress(Problem):
+            found = await backend.with_layouts(lambda store: [each for each in found if _still_there(each, store)])
+    items = await backend.with_templates(lambda files: _broken_files(backend, files))
+    items += [Item(**each.model_dump(include=set(Item.model_fields))) for each in found]
+    items.sort(key=lambda item: (get_args(Kind).index(item.kind), -item.count, -item.last_seen))
+    return Attention(items=items, warning=warning)
+
+
+@ROUTES.add("DELETE", "/api/v1/attention/{id}", statuses=(404,))
+async def dismiss_item(call: Call, id: str) -> None:
+    """Hides an item for as long as its fault stays the same. A broken file cannot be dismissed."""
+
+    def dismiss(ledger: Ledger, now: float) -> None:
+        if id not in (each.id for each in _open(ledger, now)):
+            raise Problem(404, "not-found", "no item that can be dismissed has this id; list them again")
+        ledger.add({"findings": Findings(dismissed={id})})
+
+    await call.backend.statistics.ask(dismiss)
+
+
+def _open(ledger: Ledger, now: float) -> list[Finding]:
+    [findings] = ledger.read(Findings, ["findings"])
+    return [each for each in findings.open.values() if not each.dismissed and each.last_seen > now - FINDING_SECONDS]
+
+
+def _still_there(finding: Finding, store: Store) -> bool:
+    return not finding.layout or finding.layout in Shelf(store, finding.host or "").layouts
+
+
+def _broken_files(backend: Backend, files: TemplateFiles) -> list[Item]:
+    """These are not stored: the files themselves say whether they are broken."""
+    hosts, items = {each.fault: each.host for each in files.all()}, []
+    for fault in filter(None, [backend.live.policy_fault, *files.faults()]):
+        error, since = Error.in_file("", fault), time.time()
+        with suppress(OSError):
+            since = os.stat(error.file or "").st_mtime
+        message, _, fix = fault.rpartition("; ") if "; " in fault else (fault, "", "correct the file")
+        item = Item(
+            id=name_of("file", fault),
+            kind="file",
+            host=hosts.get(fault),
+            file=error.file,
+            line=error.line,
+            message=message,
+            fix=f"{fix[:1].upper()}{fix[1:]}{'' if fix.endswith('?') else '.'}",
+            first_seen=since,
+            last_seen=time.time(),
+        )
+        items.append(item)
+    return items

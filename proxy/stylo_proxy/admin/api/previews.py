@@ -1,0 +1,155 @@
+"""Shows what a crawler would get for a page, and what a template does to it. Nothing is learned or cached."""
+
+import time
+from dataclasses import replace
+from difflib import unified_diff
+
+from pydantic import Field
+
+from stylo_extract.hosts import host_and_path
+from stylo_extract.options import Options
+from stylo_extract.page.parse import parse
+from stylo_extract.page.tree import text_of
+from stylo_extract.pipeline import convert
+from stylo_extract.roles import Profile, Role
+from stylo_extract.templates.editing import file_name
+from stylo_extract.templates.format import Template
+from stylo_extract.templates.marks import mark
+from stylo_proxy.admin import workshop
+from stylo_proxy.admin.backend import Backend
+from stylo_proxy.admin.fetching import Fetched
+from stylo_proxy.admin.routing import Call, Model, Problem, Routes
+from stylo_proxy.admin.template_files import checked_host, parsed
+from stylo_proxy.gateway import representation
+from stylo_proxy.gateway.conversion import Refusal, estimate_tokens
+from stylo_proxy.gateway.converter import outcome
+from stylo_proxy.policy.format import Action
+
+ROUTES = Routes()
+
+
+class PageQuestion(Model):
+    path: str = Field(max_length=8000, description="A path with any query, or the whole URL of a page of the site.")
+    host: str | None = Field(default=None, max_length=260, description="By default, that of the first of `sites`.")
+
+
+class PreviewQuestion(PageQuestion):
+    profile: Profile | None = Field(default=None, description="By default, what the rules give an AI crawler.")
+    yaml: str | None = Field(default=None, description="A template to use in place of the saved one.")
+
+
+class TrialQuestion(PreviewQuestion):
+    path: str = Field(default="/", max_length=8000, description="The page to fetch, or the address of `html`.")
+    host: str | None = Field(default=None, max_length=260, description="By default, the template's.")
+    html: str | None = Field(default=None, description="A page to use in place of the origin's.")
+
+
+class Preview(Model):
+    url: str = Field(description="The page's address, after any redirects.")
+    host: str = Field(description="The name that its template goes by.")
+    markdown: str
+    match: str = Field(description="What chose the content, as in X-Stylo-Match.")
+    template: str | None = Field(description="The host of the template that was used.")
+    tokens: int
+    html_tokens: int
+    bytes: int
+    html_bytes: int
+    fetch_ms: float
+    convert_ms: float
+    warnings: list[str]
+    fallback: str | None = Field(description="Why a crawler would not get this Markdown.")
+
+
+class Matched(Model):
+    role: Role
+    selector: str
+    matches: int
+    sample: str = Field(description="The start of the first match's text.")
+
+
+class Trial(Model):
+    ok: bool = Field(description="Some rule covers the page, and every selector of those that do matches.")
+    selectors: list[Matched]
+    preview: Preview
+    diff: str = Field(description="From automatic extraction to the template's, in unified format.")
+
+
+@ROUTES.add("POST", "/api/v1/preview", statuses=(502, 504))
+async def preview_page(call: Call, body: PreviewQuestion) -> Preview:
+    """Fetches a page from its origin as an anonymous visitor, and converts it."""
+    draft = None if body.yaml is None else await call.backend.run(parsed, body.yaml, "draft.yaml")
+    page = await call.backend.fetch(body.path, body.host)
+    template = draft or call.backend.template_for(page.host)
+    return await call.backend.run(_preview, page, template, *_terms(call.backend, page, body.profile))
+
+
+@ROUTES.add("POST", "/api/v1/templates/{host}/test", statuses=(404, 409, 502, 504))
+async def test_template(call: Call, host: str, body: TrialQuestion) -> Trial:
+    """Tries the saved template, or a draft, on one page."""
+    backend, host = call.backend, checked_host(host)
+    template = await (_saved(backend, host) if body.yaml is None else backend.run(parsed, body.yaml, file_name(host)))
+    visited = body.host or host.replace("*", "www")
+    if body.html is None:
+        page = await backend.fetch(body.path, visited)
+    else:
+        place = backend.fetcher.place_of(body.path, visited, [f"https://{visited}"])
+        page = backend.fetcher.page(place, [(b"content-type", b"text/html; charset=utf-8")], body.html.encode())
+    return await backend.run(_trial, page, template, *_terms(backend, page, body.profile))
+
+
+async def _saved(backend: Backend, host: str) -> Template:
+    """A host without a file of its own may be covered by a wildcard."""
+    if (covering := backend.template_for(host)) and covering.host != host:
+        return covering
+    stored = await backend.with_templates(lambda files: files.get(host))
+    if stored.fault or not stored.template:
+        raise Problem(422, "invalid-template", stored.fault or "")
+    return stored.template
+
+
+def _terms(backend: Backend, page: Fetched, profile: Profile | None) -> tuple[Options, str | None]:
+    """The options to convert with, and what would keep the page from being converted at all."""
+    decision = backend.decision_for(page)
+    objection = representation.objection(200, page.headers, decision, backend.settings.limits.page_bytes)
+    ruled_out = None if decision.action is Action.MARKDOWN else f"{decision.action}: {decision.reason}"
+    options = replace(decision.options, profile=profile) if profile else decision.options
+    return options, ruled_out or (str(objection) if objection else None)
+
+
+def _preview(page: Fetched, template: Template | None, options: Options, fallback: str | None) -> Preview:
+    began = time.perf_counter()
+    result = convert(page.body, page.url, page.charset, options, template, workshop.learner(), learn=False)
+    seconds, size = time.perf_counter() - began, len(result.markdown.encode())
+    served = outcome(result, len(page.body))
+    return Preview(
+        url=page.url,
+        host=page.host,
+        markdown=result.markdown,
+        match=result.match,
+        template=template.host if template else None,
+        tokens=estimate_tokens(size),
+        html_tokens=estimate_tokens(len(page.body)),
+        bytes=size,
+        html_bytes=len(page.body),
+        fetch_ms=round(page.seconds * 1000, 1),
+        convert_ms=round(seconds * 1000, 1),
+        warnings=[*result.warnings],
+        fallback=fallback or (str(served) if isinstance(served, Refusal) else None),
+    )
+
+
+def _trial(page: Fetched, template: Template, options: Options, fallback: str | None) -> Trial:
+    found = mark(parse(page.body, page.url, page.charset), template.rules, host_and_path(page.url)[1]).found
+    selectors = [
+        Matched(role=role, selector=css, matches=len(elements), sample=text_of(elements[0])[:120] if elements else "")
+        for (role, css), elements in found.items()
+    ]
+    preview, automatic = (
+        _preview(page, template, options, fallback),
+        convert(page.body, page.url, page.charset, options),
+    )
+    lines = unified_diff(
+        automatic.markdown.splitlines(), preview.markdown.splitlines(), "automatic", "template", n=0, lineterm=""
+    )
+    ok = bool(found) and all(found.values()) and not preview.warnings
+    return Trial(ok=ok, selectors=selectors, preview=preview, diff="\n".join(lines))

@@ -1,0 +1,190 @@
+"""Fetches a page for a preview. Requests go through a relay, which can connect to the configured origins alone."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote, urljoin
+
+from stylo_extract.globs import compile_globs
+from stylo_extract.hosts import host_name
+from stylo_proxy.admin.routing import Problem
+from stylo_proxy.detect.address import Visitor
+from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
+from stylo_proxy.gateway import codings, representation
+from stylo_proxy.gateway.asgi import Event, Headers, value_of
+from stylo_proxy.gateway.capture import Budget, Capture
+from stylo_proxy.gateway.conversion import Reason, Refusal
+from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.relay import Relay
+from stylo_proxy.gateway.visit import OriginFault, Visit
+from stylo_proxy.policy.decide import Decision
+from stylo_proxy.policy.format import Action
+from stylo_proxy.settings import Settings
+
+MAX_REDIRECTS = 5
+MAX_FETCHES = 6
+SECONDS = 20
+STRANGER = "192.0.2.1"  # an origin may show more to a request that seems to come from its own network
+CRAWLER = Verdict(ClientType.AI_CRAWLER, "GPTBot", NAMED, (), declared=True)
+_URL = re.compile(r"(https?)://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_SAFE = "".join(map(chr, range(0x21, 0x7F)))
+
+
+@dataclass(frozen=True)
+class Place:
+    """A page as a visitor would ask for it."""
+
+    scheme: str
+    authority: str
+    target: str
+
+    @classmethod
+    def of(cls, url: str) -> "Place | None":
+        if not (found := _URL.fullmatch(url)) or not (name := host_name(found[2])):
+            return None
+        scheme, port = found[1].lower(), re.search(r":\d+$", found[2])
+        authority = name + port[0] if port and port[0] != {"http": ":80", "https": ":443"}[scheme] else name
+        target = quote(found[3].partition("#")[0], safe=_SAFE, errors="replace")
+        return cls(scheme, authority, target if target.startswith("/") else f"/{target}")
+
+    @property
+    def host(self) -> str:
+        return host_name(self.authority) or ""
+
+    @property
+    def site(self) -> str:
+        return f"{self.scheme}://{self.authority}"
+
+
+@dataclass(frozen=True)
+class Fetched:
+    url: str  # as the Markdown's links have it
+    host: str  # the name that templates go by
+    status: int
+    headers: Headers
+    body: bytes
+    charset: str | None
+    content_type: str
+    seconds: float
+
+
+class Fetcher:
+    def __init__(self, settings: Settings, live: Live) -> None:
+        self._settings, self._limits, self._live = settings, settings.limits, live
+        self._turns = asyncio.Semaphore(MAX_FETCHES)
+
+    @cached_property
+    def _relay(self) -> Relay:
+        """Its own, so that no preview holds a connection that a visitor needs."""
+        return Relay(self._settings)
+
+    def place_of(self, path: str, host: str | None, sites: Sequence[str]) -> Place:
+        path = path.strip()
+        if path.startswith("/"):
+            known = (site for site in sites if not host or host.lower() in (site.partition("//")[2], _host_of(site)))
+            site = next(known, f"https://{host or ''}")
+            if re.search(r"[/?#]", host or "") or not (place := Place.of(site + path)):
+                raise Problem(422, "invalid", f"host: {host!r:.80} is not a host name; write one like example.com")
+            return place
+        if not (place := Place.of(path)):
+            raise Problem(422, "invalid", f"path: {path!r:.80} is neither a path nor a page's URL; begin it with /")
+        if not self._is_ours(place, sites):
+            fix = "give a path, and `host` if the origin serves that name"
+            raise Problem(422, "other-site", f"{place.site} is not a site behind this gateway; {fix}")
+        return place
+
+    def _is_ours(self, place: Place, sites: Sequence[str]) -> bool:
+        settings = self._settings
+        urls = [*sites, *(each.origin or "" for each in (settings, *settings.origins))]
+        names = {known.authority for known in map(Place.of, urls) if known} | {settings.origin_host}
+        if place.authority in names or place.authority != place.host:
+            return place.authority in names
+        routed = any(compile_globs(route.host).fullmatch(place.host) for route in settings.origins)
+        return routed or bool(self._live.template_for(place.host))
+
+    def page(self, place: Place, headers: Headers, body: bytes, seconds: float = 0) -> Fetched:
+        site, kind = self._settings.public_url or place.site, representation.media_type(headers).decode("latin-1")
+        charset = representation.charset(headers)
+        return Fetched(site + place.target, _host_of(site), 200, headers, body, charset, kind, seconds)
+
+    async def fetch(self, place: Place, sites: Sequence[str], html: bool) -> Fetched:
+        began, seconds = time.perf_counter(), min(SECONDS, self._limits.origin_seconds)
+        try:
+            async with asyncio.timeout(seconds), self._turns:
+                for _ in range(MAX_REDIRECTS + 1):
+                    headers, body = await self._ask(place, html)
+                    if body is not None:
+                        return self.page(place, headers, body, time.perf_counter() - began)
+                    place = self._redirected(place, value_of(headers, b"location"), sites)
+        except TimeoutError:
+            raise Problem(504, "origin-slow", f"the origin did not send the page within {seconds:g} s") from None
+        except OriginFault as fault:
+            if fault.status == 421:
+                raise Problem(422, "other-site", f"no origin is set for {place.host}; give another `host`") from None
+            raise Problem(504 if fault.status == 504 else 502, "origin-failed", str(fault)) from None
+        raise Problem(502, "redirect-loop", f"the origin redirected more than {MAX_REDIRECTS} times")
+
+    def _redirected(self, source: Place, location: bytes, sites: Sequence[str]) -> Place:
+        url = quote(location, safe=_SAFE)
+        try:
+            place = Place.of(urljoin(source.site + source.target, url))
+        except ValueError:
+            place = None
+        same = place and place.authority.removeprefix("www.") == source.authority.removeprefix("www.")
+        if not place or not (same or self._is_ours(place, sites)):
+            raise Problem(502, "other-site", f"the page redirects to {url:.200}, which is not behind this gateway")
+        return place
+
+    async def _ask(self, place: Place, html: bool) -> tuple[Headers, bytes | None]:
+        """No body means a redirect."""
+
+        def judge(status: int, headers: Headers) -> Refusal | None:
+            if status != 200:
+                return Refusal(Reason.STATUS, f"the origin answered {status}")
+            if html and not representation.is_html(headers):
+                kind = representation.media_type(headers).decode("latin-1")
+                return Refusal(Reason.NOT_HTML, f"the origin sent {kind or 'no type':.80}, and only HTML is converted")
+            return None
+
+        path, mark, query = place.target.encode().partition(b"?")
+        visitor, site = Visitor(STRANGER, place.scheme, place.authority, None), self._settings.public_url or place.site
+        visit = Visit("GET", path.decode(), visitor, site, CRAWLER, Decision(Action.PASS, None, "a preview"))
+        scope = {"raw_path": path, "query_mark": mark, "query_string": query, "client": (STRANGER, 0)}
+        request = [
+            (b"host", place.authority.encode()),
+            (b"user-agent", b"Mozilla/5.0 (compatible; Stylo preview)"),
+            (b"accept", b"text/html,*/*;q=0.8" if html else b"*/*"),
+            (b"accept-encoding", b"gzip"),
+        ]
+        limits, budget = self._limits, Budget(self._limits.page_bytes)
+        with closing(Capture(self._relay, scope | {"stylo.visit": visit}, _silence, None, limits, budget)) as answer:
+            await answer.fetch(request, judge)
+            if 300 < answer.status < 400 and value_of(answer.headers, b"location"):
+                return answer.headers, None
+            if refusal := answer.refusal:
+                raise Problem(502, f"origin-{refusal.reason}", f"{place.target:.200}: {refusal.detail}")
+            return answer.headers, await asyncio.to_thread(_decoded, answer.headers, answer.body, limits.page_bytes)
+
+
+def _decoded(headers: Headers, body: bytes, most: int) -> bytes:
+    coding = representation.coding(headers)
+    try:
+        body = codings.DECODERS[coding](body, most + 1)
+    except (KeyError, *codings.DECODING_ERRORS):
+        raise Problem(502, "origin-encoding", f"the page is not valid {coding.decode('latin-1'):.40}") from None
+    if len(body) > most:
+        raise Problem(502, "origin-too-large", f"the page is over {most:,} bytes once decoded; see limits.page_bytes")
+    return body
+
+
+def _host_of(site: str) -> str:
+    return host_name(site.partition("//")[2]) or ""
+
+
+async def _silence() -> Event:
+    never: asyncio.Future[Event] = asyncio.Future()
+    return await never

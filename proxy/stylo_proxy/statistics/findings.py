@@ -1,0 +1,117 @@
+"""Which visits and events need the operator's attention, and what to do about each."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stylo_extract.layouts.learner import Drift
+from stylo_extract.roles import CONTENT, KEPT
+from stylo_extract.templates.format import Template
+from stylo_proxy.gateway.conversion import Reason
+from stylo_proxy.gateway.visit import Visit
+from stylo_proxy.statistics.entries import Finding, Kind
+
+MAX_TEXT = 300
+_QUERY = re.compile(r"\?[^\s'\"]+")
+_GONE = (301, 308, 404, 410)
+_READER = "Open it in the reader and choose its content, which saves a template."
+
+
+class Fault(NamedTuple):
+    kind: Kind
+    message: str
+    fix: str
+    sitewide: bool = False  # it is listed once for the host, not for each page
+
+
+_FALLBACKS = {
+    Reason.NO_TRANSFORM: Fault(
+        "fallback",
+        "The origin sends Cache-Control: no-transform",
+        "Remove that directive, or set no_transform: ignore on the rule.",
+        sitewide=True,
+    ),
+    Reason.BUSY: Fault(
+        "fallback",
+        "Pages came faster than they could be converted",
+        "Give Stylo more CPUs, raise limits.conversion_queue, or throttle the crawler.",
+        sitewide=True,
+    ),
+    Reason.ENCODING: Fault("fallback", "The page could not be decoded", "Check the origin's Content-Encoding."),
+    Reason.TOO_LARGE: Fault("fallback", "The page is too large", "Split it, or raise limits.page_bytes."),
+    Reason.TOO_SLOW: Fault("fallback", "The page came too slowly", "Speed it up, or raise limits.conversion_seconds."),
+    Reason.DEADLINE: Fault("fallback", "The conversion took too long", "Raise limits.conversion_seconds."),
+    Reason.APP_SHELL: Fault(
+        "fallback",
+        "The page is empty until its scripts run",
+        "Render it on the server, or set render: auto on the rule.",
+    ),
+    Reason.EMPTY: Fault("fallback", "No content was found", _READER),
+    Reason.RENDER: Fault(
+        "fallback", "The page could not be rendered", "Check that it works in a browser, and see the log."
+    ),
+}
+_OTHER = Fault("fallback", "The conversion failed", "The log has the details.")
+
+
+def kept_text(text: str) -> str:
+    """An error's message may quote a URL, and its query may hold a secret."""
+    return _QUERY.sub("", text)[:MAX_TEXT]
+
+
+def faults_of(visit: Visit) -> list[Fault] | None:
+    """Empty for a page that is well or gone, and None when the visit says nothing of the page."""
+    if refusal := visit.refusal:
+        if refusal.reason in (Reason.STATUS, Reason.NOT_HTML):  # images and missing pages are no fault
+            return [] if visit.status in _GONE else None
+        fault = _FALLBACKS.get(refusal.reason, _OTHER)
+        detail = f" ({kept_text(refusal.detail)})" if refusal.detail else ""
+        return [fault._replace(message=f"{fault.message}{detail}, so crawlers get the HTML.")]
+    if not (document := visit.document) or not KEPT[visit.decision.options.profile] >= CONTENT:
+        return None
+    if document.warnings:
+        fix = "Correct its selectors, or limit the rule with paths."
+        said = (f"{warning[0].upper()}{warning[1:MAX_TEXT]}." for warning in document.warnings)
+        return [Fault("template", message, fix, sitewide=True) for message in said]
+    message = f"Only {document.tokens:,} tokens were kept of {document.html_tokens:,}."
+    return [Fault("thin", message, _READER)] if document.thin else []
+
+
+def rules_digest(template: Template | None, path: str | None) -> str:
+    rules = [rule for rule in template.rules if path is None or rule.applies_to(path)] if template else []
+    return name_of(*((rule.role, rule.selectors) for rule in rules))
+
+
+def name_of(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
+
+
+def findings(faults: list[Fault], host: str, path: str, template: Template | None, now: float) -> Iterator[Finding]:
+    for kind, message, fix, sitewide in faults:
+        subject = path if not sitewide else message if kind == "template" else fix
+        yield Finding(
+            id=name_of(kind, host, subject),
+            kind=kind,
+            host=host,
+            path=path,
+            message=message,
+            fix=fix,
+            first_seen=now,
+            last_seen=now,
+            rules=rules_digest(template, path),
+        )
+
+
+def drifted(drift: Drift, template: Template | None, now: float) -> Finding:
+    return Finding(
+        id=name_of("drift", drift.host, drift.layout),
+        kind="drift",
+        host=drift.host,
+        layout=drift.layout,
+        message=f"The layout stopped fitting ({kept_text(drift.reason)}), and is now version {drift.version}.",
+        fix="It was learned again. Check one of its pages in the reader, then dismiss this.",
+        first_seen=now,
+        last_seen=now,
+        rules=rules_digest(template, None),
+    )
