@@ -49,6 +49,8 @@ async def render(browser: Browser, job: RenderJob, settings: RenderSettings) -> 
         return Refusal(Reason.RENDER, str(error) if isinstance(error, RenderError) else _gist(error))
     finally:
         await context.close()
+        if not browser.is_connected():  # no fault of this page's, so it must not be held against it
+            raise Error("the browser is gone")
 
 
 def _gist(error: Exception) -> str:

@@ -15,6 +15,7 @@ from playwright.async_api import BrowserContext, CDPSession, Error, Page
 from w3lib.encoding import html_to_unicode
 
 from stylo_extract.page.parse import MAX_TAGS
+from stylo_proxy.gateway.asgi import value_of
 from stylo_proxy.render.job import Rendered, RenderError, RenderJob
 from stylo_proxy.render.network import Answer, Network, Refused
 from stylo_proxy.render.reach import Reach, shown
@@ -141,10 +142,11 @@ class Tab:
         if kind == "Document" and event["frameId"] == self._main_frame:
             raise RenderError(f"the page sends its visitor to {shown(url)}")
         headers = [(name.lower().encode(), value.encode()) for name, value in request["headers"].items()]
-        if kind == "Image" or dict(headers).get(b"accept", b"").startswith(b"image/"):  # the favicon has no kind
+        wanted = value_of(headers, b"accept")  # the kind does not tell a favicon or an event stream
+        if kind == "Image" or wanted.startswith(b"image/"):
             return _PICTURE
-        if kind not in _FETCHED or b"sec-purpose" in dict(headers):  # nothing that frames or prefetching load is read
-            return None
+        if kind not in _FETCHED or wanted == b"text/event-stream" or value_of(headers, b"sec-purpose"):
+            return None  # nothing that frames, media or prefetching load is read
         body = b"".join(b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
         answer = await self._network.fetch(request["method"], url, headers, body)
         if answer.status >= 400:
