@@ -11,12 +11,15 @@ import typer
 COMMANDS = {
     "serve": "Run the gateway in front of a site.",
     "extract": "Convert a file, a URL or standard input to Markdown.",
+    "view": "Read a page in the terminal, as an agent gets it.",
+    "doctor": "Check a live deployment from outside.",
     "template": "Add, list, show, remove and test per-host templates.",
     "policy": "Check the rules, explain a request, replay an access log.",
     "bots": "Manage the address lists that verify crawlers.",
     "layouts": "Inspect and forget learned layouts.",
     "warm": "Learn a site's layouts before the crawlers come.",
     "export": "Write a site as .md files, with llms.txt and llms-full.txt.",
+    "mitmproxy": "Run as a mitmproxy addon, for your own agents or in front of a site.",
 }
 
 

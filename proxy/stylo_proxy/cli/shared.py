@@ -1,5 +1,6 @@
-"""Options and habits that the template, layouts and warm commands have in common."""
+"""Options and habits that the commands have in common."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,11 +15,16 @@ Config = Annotated[Path | None, typer.Option("--config", help="The settings file
 Templates = Annotated[Path | None, typer.Option("--templates", help="The folder of templates.")]
 State = Annotated[Path | None, typer.Option("--state", help="The gateway's state folder.")]
 StoreUrl = Annotated[str | None, typer.Option("--store", help="A redis:// URL, if the gateway uses one.")]
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """Pages and their addresses cannot send the terminal commands, or turn its text around."""
+    return _CONTROLS.sub(" ", text)
 
 
 def say(text: str, err: bool = False) -> None:
-    """Pages and their addresses cannot send the terminal commands."""
-    typer.echo("".join(each if each.isprintable() or each in "\n\t" else " " for each in text), err=err)
+    typer.echo(harmless(text), err=err)
 
 
 def fail(message: str) -> NoReturn:

@@ -1,0 +1,1 @@
+"""Checks a deployment from outside: `probe` asks, and `checks` judges what it saw."""

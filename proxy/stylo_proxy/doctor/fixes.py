@@ -1,0 +1,46 @@
+"""What to change in a cache or firewall, in its vendor's own terms where the reply names one."""
+
+from stylo_proxy.doctor import signs
+from stylo_proxy.fetch import Reply
+
+_BYPASS = {
+    "Cloudflare": "add a Cache Rule, after the others, that sets Cache eligibility to Bypass cache for them",
+    "Varnish": "return (pass) for them in vcl_recv",
+    "Fastly": "return (pass) for them in vcl_recv",
+    "nginx": "name them in both proxy_cache_bypass and proxy_no_cache",
+}
+_OBEY = {
+    "Cloudflare": "remove the Edge TTL that ignores Cache-Control",
+    "CloudFront": "set the cache policy's minimum TTL to 0",
+    "Akamai": "honour the origin's Cache-Control",
+    "Varnish": "do not force beresp.ttl, or return (deliver) early, in vcl_backend_response",
+    "nginx": "take Cache-Control out of proxy_ignore_headers",
+}
+_ADMIT = {"Cloudflare": "see Block AI bots, AI Crawl Control, Bot Fight Mode and the WAF's custom rules"}
+
+
+def _for_vendor(advice: dict[str, str], reply: Reply) -> str:
+    return f" In {vendor}, {advice[vendor]}." if (vendor := signs.vendor(reply)) in advice else ""
+
+
+def bypass_cache(reply: Reply) -> str:
+    general = "Let AI User-Agents and requests that accept text/markdown bypass the cache; docs/deploying.md has rules."
+    return general + _for_vendor(_BYPASS, reply)
+
+
+def keep_markdown_out(markdown: Reply) -> str:
+    if signs.is_shareable(markdown):
+        return (
+            "The Markdown arrives as shareable, and the cache does not key on the headers in Vary. Use "
+            "cache: {mode: private} in the rule, and let nothing in front rewrite Cache-Control. Then purge the cache."
+        )
+    general = "The cache stores responses that are marked private. Make it obey Cache-Control, then purge it."
+    return general + _for_vendor(_OBEY, markdown)
+
+
+def admit_bots(reply: Reply) -> str:
+    return (
+        "Allow these clients in the CDN, the firewall or the origin, and block with Stylo's rules instead."
+        f"{_for_vendor(_ADMIT, reply)} A firewall that checks addresses may refuse only impostors such as this "
+        "command; Stylo's log shows whether the real ones arrive."
+    )

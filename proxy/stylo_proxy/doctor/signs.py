@@ -1,0 +1,112 @@
+"""What a reply gives away about the machines that it came through."""
+
+import re
+from contextlib import suppress
+
+import httpx
+
+from stylo_proxy.fetch import Reply
+
+PARAMETER = "stylo-doctor"
+_MARK = re.compile(rf"{PARAMETER}=([0-9a-f]{{16}})")
+_HIT = re.compile(r"(?<![a-z])(?:hit|stale|updating|revalidated)(?![a-z])", re.I)
+_LINK = re.compile(r"<([^<>]*)>([^<]*)")
+_LISTED = re.compile(r"\]\(<?([^\s()<>]+)>?\)")
+_CHALLENGES = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
+_VENDORS = {
+    "cf-ray": "Cloudflare",
+    "x-amz-cf-id": "CloudFront",
+    "x-fastly-request-id": "Fastly",
+    "akamai-grn": "Akamai",
+    "x-varnish": "Varnish",
+}
+
+
+def is_page(reply: Reply) -> bool:
+    return reply.status == 200 and "html" in reply.media_type and not reply.is_markdown and not challenge(reply)
+
+
+def is_markdown(reply: Reply) -> bool:
+    return reply.status == 200 and reply.is_markdown
+
+
+def challenge(reply: Reply) -> str:
+    return next((f"{name}: {reply.headers[name]}" for name in _CHALLENGES if name in reply.headers), "")
+
+
+def is_stylos_text(reply: Reply) -> bool:
+    """Whether it has the headers of an answer that Stylo writes itself."""
+    plain = reply.media_type == "text/plain" and "nosniff" in words(reply, "x-content-type-options")
+    return plain and "no-store" in words(reply, "cache-control")
+
+
+def is_stylos_refusal(reply: Reply) -> bool:
+    return is_stylos_text(reply) and reply.status not in (200, 421, 502, 504)
+
+
+def describe(reply: Reply) -> str:
+    if not reply.status:
+        return f"no answer ({reply.body.decode()})"
+    if said := challenge(reply):
+        return f"a challenge ({reply.status}, {said[:60]})"
+    if reply.status != 200:
+        target = reply.headers.get("location")
+        return f"a {reply.status} to {target[:200]}" if target else f"status {reply.status}"
+    return "Markdown" if reply.is_markdown else "HTML" if is_page(reply) else reply.media_type[:60] or "no media type"
+
+
+def words(reply: Reply, header: str) -> set[str]:
+    return {word.replace(" ", "").lower() for word in reply.headers.get_list(header, split_commas=True)}
+
+
+def is_shareable(reply: Reply) -> bool:
+    return words(reply, "cache-control").isdisjoint({"private", "no-store", "no-cache"})
+
+
+def cache_hit(reply: Reply) -> str:
+    """The header by which some cache says that it answered. That cache may stand on either side of Stylo."""
+    for name, value in reply.headers.items():
+        if (
+            ("cache" in name and not name.endswith("cache-control") and _HIT.search(value))
+            or (name == "age" and value.strip("0 "))
+            or (name == "x-varnish" and any(len(ids.split()) == 2 for ids in value.split(",")))
+        ):
+            return f"{name}: {value[:60]}"
+    return ""
+
+
+def vendor(reply: Reply) -> str:
+    named = (name for header, name in _VENDORS.items() if header in reply.headers)
+    return next(named, "nginx" if "nginx" in reply.headers.get("server", "") else "")
+
+
+def marks(text: str) -> set[str]:
+    """The doctor's own query values that stand in `text`. Stylo repeats a request's query in its Link headers."""
+    return set(_MARK.findall(text))
+
+
+def own_addresses(reply: Reply) -> str:
+    """The places where Stylo writes the URL that it was asked for: Link, and the front matter."""
+    stated = re.search(rb"^url: (.*)", reply.body[:20_000], re.M) if reply.is_markdown else None
+    return f"{reply.headers.get('link', '')} {stated[1].decode('latin-1') if stated else ''}"
+
+
+def alternate(reply: Reply) -> str:
+    links = _LINK.findall(reply.headers.get("link", ""))
+    return next((resolved(reply, url) for url, about in links if "alternate" in about and "/markdown" in about), "")
+
+
+def first_listed(llms_txt: Reply) -> str:
+    found = _LISTED.search(llms_txt.body.decode(errors="replace"))
+    return resolved(llms_txt, found[1]) if found and llms_txt.status == 200 and not is_page(llms_txt) else ""
+
+
+def resolved(reply: Reply, reference: str) -> str:
+    with suppress(httpx.InvalidURL, ValueError):
+        return str(httpx.URL(reply.url).join(reference))
+    return ""
+
+
+def same_site(one: httpx.URL | str, other: httpx.URL | str) -> bool:
+    """With or without TLS and www. The port of a URL is None when it is the scheme's own."""
+    return len({(url.raw_host.removeprefix(b"www."), url.port) for url in map(httpx.URL, (one, other))}) == 1
