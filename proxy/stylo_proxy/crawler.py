@@ -35,10 +35,18 @@ class Fetched:
 
 
 class Crawler:
-    """`start` is a page, whose links and whose site's sitemaps are followed, or a sitemap, which alone is read."""
+    """`start` is a page, whose links and whose site's sitemaps are followed, or a sitemap, which alone is read.
+
+    `aliases` are other addresses of the same site. A link to one of them is fetched from `start`'s host.
+    """
 
     def __init__(
-        self, start: str, delay: float = 0.1, queries: bool = False, transport: httpx.BaseTransport | None = None
+        self,
+        start: str,
+        delay: float = 0.1,
+        queries: bool = False,
+        transport: httpx.BaseTransport | None = None,
+        aliases: Iterable[str] = (),
     ) -> None:
         try:
             self._start = httpx.URL(start).copy_with(fragment=None)
@@ -47,6 +55,7 @@ class Crawler:
         if self._start.scheme not in ("http", "https") or not self._start.host:
             raise CrawlError(f"{start} is not a URL; begin it with https://")
         self._delay, self._queries, self._transport = delay, queries, transport
+        self._aliases = {httpx.URL(alias).netloc for alias in aliases} - {self._start.netloc}
         self.robots_txt = ""
         self._robots = Robots()
         self._forbidden = False  # robots.txt has ruled out some page
@@ -135,6 +144,8 @@ class Crawler:
             url = base.join(href.strip()).copy_with(fragment=None)
         except (httpx.InvalidURL, ValueError):
             return None
+        if url.netloc in self._aliases and url.scheme in ("http", "https"):
+            return self._start.copy_with(raw_path=url.raw_path)
         same = (url.raw_host, url.port) == (self._start.raw_host, self._start.port) and url.scheme in ("http", "https")
         return url.copy_with(raw_path=url.raw_path) if same else None
 

@@ -32,8 +32,10 @@ class Exporter:
         self.links: list[tuple[Entry, str]] = []
         self.skipped: list[str] = []
         self.kept: list[str] = []
+        self.written: list[str] = []
 
     def __enter__(self) -> Self:
+        self._is_new = not self._folder.exists()
         self._folder.mkdir(parents=True, exist_ok=True)
         self._full, self._learner = TemporaryFile(dir=self._folder), Learner(None)
         return self
@@ -41,6 +43,8 @@ class Exporter:
     def __exit__(self, *_: object) -> None:
         self._full.close()
         self._learner.close()
+        if self._is_new and not any(self._folder.iterdir()):
+            self._folder.rmdir()
 
     def add(self, page: Fetched, entry: Entry) -> None:
         url = urlsplit(page.url)
@@ -77,4 +81,5 @@ class Exporter:
             return self.kept.append(name)
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("wb") as file:
-            return shutil.copyfileobj(content, file)
+            shutil.copyfileobj(content, file)
+        return self.written.append(name)

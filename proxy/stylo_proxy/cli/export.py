@@ -32,11 +32,11 @@ def export(
 
     settings = load_settings(config, public_url=public_url, policies=policies, templates=templates)
     try:
-        crawler = Crawler(url, delay)
+        crawler = Crawler(url, delay, aliases=filter(None, [settings.public_url]))
         bar = Progress(console=Console(stderr=True), transient=True)
         with Exporter(folder, settings, overwrite) as exporter, bar:
             task = bar.add_task("Exporting", total=None)
-            for count, (page, entry) in enumerate(public_pages(crawler, max_pages), 1):
+            for count, (page, entry) in enumerate(public_pages(crawler, max_pages, exporter.skipped), 1):
                 exporter.add(page, entry)
                 bar.update(task, completed=count, total=min(max_pages, count + len(crawler.waiting)))
             exporter.finish()
@@ -47,7 +47,9 @@ def export(
     if not exporter.links:
         why = [*exporter.skipped, *crawler.failures][:_LISTED]
         fail("\n".join([f"{url} gave no public page that the rules give as Markdown", *why]))
-    say(f"{len(exporter.links)} pages exported to {folder}, and listed in llms.txt and llms-full.txt")
+    pages = sum(name.endswith(".md") for name in exporter.written)
+    lists = " and ".join(sorted(name for name in exporter.written if name.endswith(".txt"))[::-1])
+    say(f"{pages} page{'s' * (pages != 1)} exported to {folder}" + (f", with {lists}" if lists else ""))
     if crawler.waiting:
         say(f"{len(crawler.waiting)} more addresses were not visited; raise --max-pages")
     reports = {
@@ -57,4 +59,4 @@ def export(
     }
     for title, lines in reports.items():
         if lines:
-            say("\n  ".join([f"\n{title} ({len(lines)}):", *lines[:_LISTED]]))
+            say("\n  ".join([f"\n{title} ({len(lines)}):", *lines[:_LISTED], *["…"] * (len(lines) > _LISTED)]))

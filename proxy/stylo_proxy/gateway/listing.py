@@ -23,17 +23,20 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1].rstrip() + "…"
 
 
-def llms_txt(host: str, links: Iterable[tuple[Entry, str]]) -> str:
+def llms_txt(host: str, links: Iterable[tuple[Entry, str]], unfinished: bool = False) -> str:
     """`links` holds each page with the URL to list. Those that come last are left out when it grows too large."""
     links = list(links)
-    home = next((entry for entry, _ in links if entry.path == "/"), None)
+    # A folder that holds every page, such as /en/, tells none apart.
+    common = commonpath([dirname(entry.path) for entry, _ in links if entry.path != "/"] or ["/"]).rstrip("/")
+    homes = ("/", "/index.html", f"{common}/", f"{common}/index.html")
+    home = next((entry for path in homes for entry, _ in links if entry.path == path), None)
     names = [home.site if home else "", *(entry.site for entry, _ in links), home.title if home else "", host]
     head = f"# {_text(next(filter(None, names), 'Site'))}\n"
     if home and home.description:
         head += f"\n> {escape.line_starts(_text(home.description))}\n"
-    # A folder that holds every page, such as /en/, tells none apart.
-    common = commonpath([dirname(entry.path) for entry, _ in links if entry.path != "/"] or ["/"])
-    shared = len(common.rstrip("/")) + 1
+    if unfinished:
+        head += "\nThis list is still being made. Ask again in a minute for more.\n"
+    shared = len(common) + 1
     folders = {entry.path[shared:].partition("/")[0] for entry, _ in links if "/" in entry.path[shared:].rstrip("/")}
     sections: dict[str, list[str]] = {}
     room = MAX_BYTES - len(head.encode())

@@ -36,7 +36,7 @@ class Site:
     crawl: asyncio.Task[None] | None = None
     patient_until: float = 0  # requests wait for the first crawl, but not for long
     due: float = 0
-    rendered: tuple[list[Entry], str] = ([], "")
+    rendered: tuple[object, str] = (None, "")
 
     @property
     def is_crawling(self) -> bool:
@@ -87,11 +87,11 @@ class LlmsTxt:
             if as_if_asked(policy, page, visit.verdict).action is Action.MARKDOWN:
                 listed.append(entry)
         known, text = site.rendered
-        if listed != known:
+        if (wanted := (listed, bool(site.patient_until))) != known:
             paths = [markdown_path(entry.path) if self._markdown_urls else entry.path for entry in listed]
             links = zip(listed, [visit.site + path for path in paths], strict=True)
-            text = llms_txt(normal_host(host), links) if listed else ""
-            site.rendered = listed, text
+            text = llms_txt(normal_host(host), links, unfinished=wanted[1]) if listed else ""
+            site.rendered = wanted, text
         return text
 
     async def _refresh(self, site: Site, origin: OriginSettings, url: str) -> None:

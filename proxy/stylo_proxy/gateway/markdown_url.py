@@ -74,7 +74,8 @@ class MarkdownUrl:
             if decision.action is not Action.MARKDOWN:
                 otherwise = decision
                 continue
-            if vacancy and await vacancy.is_filler(path):
+            # A single-page app has one shell for every path, and only rendering tells its pages apart.
+            if vacancy and not shared.rendering_for(decision.render) and await vacancy.is_filler(path):
                 continue
             visit.page, visit.decision = path, decision
             response = MarkdownResponse(shared, at_path(self._scope, path), self._receive, self._send, visit)

@@ -80,11 +80,17 @@ class MarkdownMiddleware:
         """Made at the first request, because threads do not survive a server's fork."""
         settings = Settings(state=self._state) if self._state else Settings()
         settings = settings.model_copy(update={"markdown_urls": self._markdown_urls})
-        learner = Learner(self._state and settings.layout_store)
-        self._live.watch(learner)
-        converter, cache = ThreadConverter(learner, settings.limits), Cache(settings.limits.cache_bytes)
-        markdown = Markdown(_call_app, converter, self._live, cache, settings.limits, may_skip_app=False)
-        return Gateway(markdown, Throttles(self._state), settings, _log_visit)
+        return in_process(_call_app, self._live, settings)[1]
+
+
+def in_process(app: App, live: Live, settings: Settings) -> tuple[Markdown, Gateway]:
+    """A gateway that converts in a thread, asks `app` for every page, and stores nothing unless told where."""
+    store = settings.store or (settings.state if "state" in settings.model_fields_set else None)
+    learner = Learner(store and settings.layout_store)
+    live.watch(learner)
+    converter, cache = ThreadConverter(learner, settings.limits), Cache(settings.limits.cache_bytes)
+    markdown = Markdown(app, converter, live, cache, settings.limits, may_skip_app=False)
+    return markdown, Gateway(markdown, Throttles(store), settings, _log_visit)
 
 
 async def _call_app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -16,6 +16,7 @@ from stylo_extract.page.titles import declared_title
 from stylo_extract.page.tree import text_of
 from stylo_proxy.crawler import Crawler, CrawlError, Fetched
 from stylo_proxy.gateway import forwarding
+from stylo_proxy.gateway.asgi import value_of
 from stylo_proxy.gateway.freshness import directives, is_public
 from stylo_proxy.gateway.listing import Entry, shortened
 from stylo_proxy.robots import parse_robots
@@ -27,22 +28,30 @@ NICENESS = 10
 STRANGER = b"192.0.2.1"  # an origin may show more to a request that seems to come from its own network
 
 
-def public_pages(crawler: Crawler, limit: int) -> Iterator[tuple[Fetched, Entry]]:
-    """Those that the site offers to every crawler, each once."""
+def public_pages(crawler: Crawler, limit: int, left_out: list[str]) -> Iterator[tuple[Fetched, Entry]]:
+    """Those that the site offers to every crawler, each once. `left_out` gets the others, each with its reason."""
     seen: set[object] = set()
     robots = None
     for fetched in crawler.pages(limit):
         robots = robots or parse_robots(crawler.robots_txt, "*")  # the group for our own crawler may allow more
         path = httpx.URL(fetched.url).raw_path.decode()
-        if fetched.noindex or "?" in path or len(path) > MAX_PATH or not robots.allows(path):
-            continue
-        if not is_public(fetched.headers) or b"no-transform" in directives(fetched.headers):
-            continue
         page = parse(fetched.html, fetched.url, fetched.charset)
         title = declared_title(page) or next(map(text_of, page.body.iter("h1")), "")
         about = read_metadata(page, title)
-        # Only the first robots tag has been read so far.
-        if {"noindex", "none"} & set(about.robots.lower().replace(",", " ").split()):
+        stated = directives(fetched.headers)
+        faults = {
+            # The crawler has read only the first robots tag.
+            "it is noindex": fetched.noindex
+            or {"noindex", "none"} & set(about.robots.lower().replace(",", " ").split()),
+            "it has a query string": "?" in path,
+            "its address is too long": len(path) > MAX_PATH,
+            "robots.txt disallows it": not robots.allows(path),
+            "it sets a cookie": value_of(fetched.headers, b"set-cookie"),
+            "its headers forbid a shared cache to keep it": not is_public(fetched.headers),
+            "it is no-transform": b"no-transform" in stated,
+        }
+        if fault := next((fault for fault, holds in faults.items() if holds), None):
+            left_out.append(f"{path[:MAX_PATH]}: {fault}")
             continue
         spellings = {path, (path.removesuffix("index.html").rstrip("/"), page.checksum)}
         if seen & spellings:
@@ -78,9 +87,15 @@ def main() -> None:
     """Writes a line of JSON for each page, or one string that says why the site cannot be crawled."""
     os.nice(NICENESS)
     origin, site = pickle.load(sys.stdin.buffer)
+    # A site's sitemap and links may use the name that the origin knows itself by.
+    aliases = [origin.origin, *([f"//{origin.origin_host}"] if origin.origin_host else [])]
+    left_out: list[str] = []
     try:
-        for _, entry in public_pages(Crawler(f"{site}/", transport=ToOrigin(origin)), MAX_PAGES):
+        crawler, entry = Crawler(f"{site}/", transport=ToOrigin(origin), aliases=aliases), None
+        for _, entry in public_pages(crawler, MAX_PAGES, left_out):
             print(json.dumps(entry), flush=True)
+        if not entry:
+            raise CrawlError("; ".join(["no page is public", *left_out[:2], *crawler.failures[:2]]))
     except CrawlError as error:
         print(json.dumps(shortened(str(error), 500)), flush=True)
         sys.exit(1)

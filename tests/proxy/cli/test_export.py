@@ -42,6 +42,7 @@ def test_files_that_are_there_stay_unless_asked(origin, tmp_path):
     (tmp_path / "index.md").write_text("Mine")
     done = export(tmp_path, origin.url, ".", "--max-pages", "1")
     assert (tmp_path / "index.md").read_text() == "Mine"
+    assert done.stdout.startswith("0 pages exported to ., with llms.txt and llms-full.txt")
     assert "--overwrite" in done.stdout and "--max-pages" in done.stdout
     export(tmp_path, origin.url, ".", "--max-pages", "1", "--overwrite")
     assert "# Cider notes" in (tmp_path / "index.md").read_text().splitlines()
@@ -53,3 +54,17 @@ def test_bad_input_is_named(origin, tmp_path):
     for url, folder, said in (("site.test", "a", "not a URL"), (origin.url, "file", "file:"), (origin.url, "a", "404")):
         done = export(tmp_path, url, folder)
         assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
+    assert not (tmp_path / "a").exists()
+
+
+def test_a_local_copy_is_crawled_by_a_sitemap_and_links_that_name_the_public_site(origin, tmp_path):
+    sitemap = b"<urlset><url><loc>https://cider.test/mapped</loc></url></urlset>"
+    home = page('<a href="https://cider.test/linked">on</a>')
+    origin.site({"/": home, "/sitemap.xml": sitemap, "/mapped": page("One."), "/linked": page("Two.")})
+    export(tmp_path, origin.url, "site", "--public-url", "https://cider.test")
+    assert {file.name for file in tmp_path.glob("site/*.md")} == {"index.md", "mapped.md", "linked.md"}
+
+
+def test_it_says_why_no_page_is_public(origin, tmp_path):
+    origin.site({"/": (page(), 200, HTML | {"Set-Cookie": "session=1"})})
+    assert "/: it sets a cookie" in export(tmp_path, origin.url, "site").stderr

@@ -120,6 +120,33 @@ def test_a_site_that_forbids_crawling_keeps_its_404(serve, origin):
     assert "robots.txt" in gateway.logged("could not be crawled")
 
 
+def test_a_site_with_no_public_page_keeps_its_404_and_the_log_says_why(serve, origin):
+    origin.site({"/": LINKED["/session"]})
+    gateway = serve(origin.url)
+    assert gateway.get("/llms.txt", CRAWLER).status == 404
+    assert "/: it sets a cookie" in gateway.logged("no page is public")
+
+
+def test_links_by_the_origins_own_name_are_followed_and_an_unfinished_list_says_so(serve, origin):
+    release = threading.Event()
+    files = {"/": titled("Orchard", links=[f"{origin.url}/about", "/slow"]), "/about": LINKED["/about"]}
+    origin.site(files, lambda call: (call.path != "/slow" or release.wait(PATIENCE)) and call.reply(b"", 404))
+    gateway = serve(origin.url, env=limits(conversion_seconds=0.5))
+    try:
+        eventually(lambda: "http://site.test/about.md" in gateway.get("/llms.txt", CRAWLER).text)
+        assert "still being made" in gateway.get("/llms.txt", CRAWLER).text
+    finally:
+        release.set()
+    eventually(lambda: "still being made" not in gateway.get("/llms.txt", CRAWLER).text)
+
+
+@pytest.mark.parametrize("home", ["/", "/index.html", "/en/", "/en/index.html"])
+def test_the_home_page_names_the_site_wherever_it_is(home):
+    entries = [Entry("/en/about", "About", "", ""), Entry(home, "Orchard", "Cider", "")]
+    text = llms_txt("site.test", [(entry, entry.path) for entry in entries])
+    assert parsed(text).xpath("h1/text()|blockquote/p/text()") == ["Orchard", "Cider"]
+
+
 def test_made_up_hosts_start_one_crawl_at_a_time_and_few_in_all(serve, origin):
     release = threading.Event()
     origin.site({"/": FILES["/"]}, lambda call: call.reply(b"", 404) if "llms" in call.path else release.wait(PATIENCE))

@@ -1,0 +1,1 @@
+"""Stylo as a mitmproxy addon."""
