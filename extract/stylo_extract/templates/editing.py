@@ -4,7 +4,8 @@ import codecs
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -13,6 +14,15 @@ from stylo_extract.config_file import ConfigError, parse
 from stylo_extract.names import fold
 from stylo_extract.roles import Role
 from stylo_extract.templates.format import Template, host_pattern
+
+# Above the rules that are written for an operator. Only these comments go when their rule does.
+COMMENTS = {
+    Role.MAIN_CONTENT: "The content. Text outside it is dropped, unless another rule keeps it.",
+    Role.BOILERPLATE: "Dropped, with all that is inside it.",
+    Role.UNKNOWN: "Dropped, except what another rule keeps inside it.",
+    Role.SUMMARY: "Kept, beside whatever else is chosen.",
+}
+_OWN_COMMENT = re.compile(rf"^ *# (?:{'|'.join(map(re.escape, COMMENTS.values()))})\n\Z", re.M)
 
 
 def file_name(host: str) -> str:
@@ -33,39 +43,93 @@ def _list(items: Sequence[str]) -> str:
     return json.dumps(list(items), ensure_ascii=False)
 
 
+def decode(source: bytes) -> str:
+    return source.decode("utf-16" if source[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+
+
 def add_rule(path: Path, host: str, role: Role, selectors: Sequence[str], paths: Sequence[str]) -> None:
     """Append a rule, making the file if need be. Nothing is written unless the result loads."""
+    text = ""
     if path.exists():
-        source = path.read_bytes()
-        rules = parse(source, str(path), Template).rules
-        text = source.decode("utf-16" if source[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-        text = _appended(text.replace("\r\n", "\n"), role, selectors, paths)
-        text = text.replace("\n", "\r\n") if b"\r\n" in source else text
-    else:
-        rules, text = (), heading(host) + rule_lines(role, selectors, paths)
-    after = parse(text, str(path), Template).rules
-    if after[:-1] != rules or len(after) == len(rules):
-        raise ConfigError(f"{path}: a rule cannot be added safely; write `rules:` as a list of '- role:' entries")
-    if after[-1] not in rules:
-        write(path, text)
+        parse(source := path.read_bytes(), str(path), Template)
+        text = decode(source)
+    if (after := with_rule(text, str(path), host, role, selectors, paths)) != text:
+        write(path, after)
 
 
-def _appended(text: str, role: Role, selectors: Sequence[str], paths: Sequence[str]) -> str:
-    text = text if text.endswith("\n") else text + "\n"
-    root = yaml.compose(text, yaml.SafeLoader)
-    assert root, "the file has already loaded"
-    rules = next(value for key, value in root.value if fold(key.value) == "rules")
-    if not isinstance(rules, yaml.SequenceNode):
-        return text
-    if rules.flow_style:
+def with_rule(
+    text: str, name: str, host: str, role: Role, selectors: Sequence[str], paths: Sequence[str], comment: str = ""
+) -> str:
+    """The template with one more rule, unless it has that rule. An empty `text` starts a template for `host`."""
+    rules = parse(text, name, Template).rules if text else ()
+
+    def lines(indent: str) -> str:
+        return (comment and f"{indent}# {comment}\n") + rule_lines(role, selectors, paths, indent)
+
+    def append(text: str, listed: yaml.SequenceNode) -> str:
+        if not listed.flow_style:
+            at = _line_end(text, listed)
+            return text[:at] + lines(" " * listed.start_mark.column) + text[at:]
         entry = f"{{role: {role}, selectors: {_list(selectors)}, paths: {_list(paths)}}}"
-        at = rules.value[-1].end_mark.index if rules.value else rules.end_mark.index - 1
-        return text[:at] + (", " if rules.value else "") + entry + text[at:]
-    last: yaml.Node = rules
-    while isinstance(last, yaml.CollectionNode) and not last.flow_style:
-        last = last.value[-1][1] if isinstance(last, yaml.MappingNode) else last.value[-1]
-    at = text.index("\n", last.end_mark.index - 1) + 1
-    return text[:at] + rule_lines(role, selectors, paths, " " * rules.start_mark.column) + text[at:]
+        at = listed.value[-1].end_mark.index if listed.value else listed.end_mark.index - 1
+        return text[:at] + (", " if listed.value else "") + entry + text[at:]
+
+    edited = _edit(text, append) if text else heading(host) + lines("  ")
+    after = parse(edited, name, Template).rules
+    if after[:-1] != rules or len(after) == len(rules):
+        raise ConfigError(f"{name}: a rule cannot be added safely; write `rules:` as a list of '- role:' entries")
+    return text if after[-1] in rules else edited
+
+
+def without_selector(text: str, name: str, index: int, css: str) -> str:
+    """The template without one selector of the rule at `index`, or without that rule if it has no other."""
+    rules = list(parse(text, name, Template).rules)
+    selectors = list(rules[index].selectors)
+    del selectors[place := selectors.index(css)]
+    rules[index : index + 1] = [rules[index].model_copy(update={"selectors": tuple(selectors)})] * bool(selectors)
+
+    def cut(text: str, listed: yaml.SequenceNode) -> str:
+        if selectors:
+            return _without_item(text, _value(listed.value[index], "selectors"), place)
+        return _without_item(text, listed, index)
+
+    with suppress(ConfigError, StopIteration):
+        if list(parse(edited := _edit(text, cut), name, Template).rules) == rules:
+            return edited
+    raise ConfigError(f"{name}: {css!r:.80} cannot be taken out safely; edit the template by hand")
+
+
+def _edit(text: str, change: Callable[[str, yaml.SequenceNode], str]) -> str:
+    """Calls `change` with the list of rules, and keeps the file's line endings."""
+    plain = text.replace("\r\n", "\n").removesuffix("\n") + "\n"
+    listed = _value(yaml.compose(plain, yaml.SafeLoader), "rules")
+    plain = change(plain, listed) if isinstance(listed, yaml.SequenceNode) else plain
+    return plain.replace("\n", "\r\n") if "\r\n" in text else plain
+
+
+def _value(mapping: yaml.Node | None, name: str) -> yaml.Node:
+    assert mapping, "the file has already loaded"
+    node: yaml.Node = next(value for key, value in mapping.value if fold(key.value) == name)
+    return node
+
+
+def _line_end(text: str, node: yaml.Node) -> int:
+    """Just past the last line that holds any of the node. Its own end mark lies beyond the comments that follow."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return text.index("\n", node.end_mark.index - 1) + 1
+
+
+def _without_item(text: str, listed: yaml.Node, index: int) -> str:
+    items = listed.value
+    start, end = items[index].start_mark.index, items[index].end_mark.index
+    if isinstance(listed, yaml.CollectionNode) and listed.flow_style:
+        if comma := re.match(r"\s*, *", text[end:]):
+            return text[:start] + text[end + comma.end() :]
+        return re.sub(r", *\Z", "", text[:start]) + text[end:]
+    start = text.rfind("\n", 0, text.rfind("-", 0, start)) + 1
+    before = _OWN_COMMENT.sub("", text[:start])
+    return before + ("" if len(items) > 1 else "  []\n") + text[_line_end(text, items[index]) :]
 
 
 def write(path: Path, text: str) -> None:

@@ -1,0 +1,62 @@
+// A sandboxed frame for what came from the origin. No script runs in it, and it loads only from this listener.
+
+import { h } from "../dom.js";
+
+export class Frame {
+  constructor(title, attributes = {}) {
+    this.element = h("iframe", { title, sandbox: "allow-same-origin", src: "frame/blank.html", ...attributes });
+    this.ready = new Promise((resolve) => this.element.addEventListener("load", resolve, { once: true }));
+    // The frame never navigates. Its owner decides what a click means.
+    for (const type of ["click", "auxclick"]) this.on(type, (event) => event.preventDefault());
+  }
+
+  get document() {
+    return this.element.contentDocument;
+  }
+
+  async on(type, listener) {
+    await this.ready;
+    this.element.contentWindow.addEventListener(type, listener, true);
+  }
+
+  /** With the frame's own parser, so that the frame's policy applies from the start. */
+  parse(html) {
+    return new this.element.contentWindow.DOMParser().parseFromString(html, "text/html");
+  }
+
+  /** Resolves when the style sheets are in, or after a short wait for a slow origin. */
+  async show(html, patience, sheets) {
+    await this.ready;
+    const parsed = this.parse(html);
+    const own = sheets.map((href) => h("link", { rel: "stylesheet", href, "data-stylo-own": true }));
+    parsed.head.append(...own);
+    const root = parsed.documentElement;
+    const loads = [...root.querySelectorAll("link")].map(
+      (sheet) => new Promise((resolve) => ["load", "error"].forEach((type) => sheet.addEventListener(type, resolve))),
+    );
+    this.document.documentElement.replaceWith(root);
+    this.styled = Promise.all(loads);
+    await Promise.race([this.styled, new Promise((resolve) => setTimeout(resolve, patience))]);
+  }
+
+  jumpTo(id) {
+    const target = this.document.getElementById(id);
+    if (target) this.reveal(target);
+  }
+
+  /** Scrolls this frame alone, where `scrollIntoView` would also move the console. */
+  reveal(element) {
+    const view = this.element.contentWindow;
+    const outside = () => {
+      const { top, bottom } = element.getBoundingClientRect();
+      return bottom < 40 || top > view.innerHeight - 40;
+    };
+    if (outside()) view.scrollBy({ top: element.getBoundingClientRect().top - view.innerHeight / 3, behavior: "instant" });
+    if (outside()) element.scrollIntoView({ block: "nearest" }); // it lies in a box that scrolls by itself
+  }
+}
+
+export const hrefAt = (element) => element.closest?.("a[data-stylo-href]")?.getAttribute("data-stylo-href");
+
+/** Equal for a block of the page and its rendering, as a rule. */
+export const opening = (element) => element.textContent.slice(0, 600).replace(/[^\p{L}\p{N}]/gu, "").slice(0, 48);

@@ -1,0 +1,68 @@
+"""Works out all that the reader shows of one page. It runs in the workshop's process."""
+
+import time
+
+from stylo_extract.options import Options
+from stylo_extract.page.parse import parse
+from stylo_extract.templates.format import Template
+from stylo_proxy.admin.reader.assets import Links
+from stylo_proxy.admin.reader.drawing import draw
+from stylo_proxy.admin.reader.models import Ask, Drawing, Selector, Spot, View
+from stylo_proxy.admin.reader.sections import sections_of
+from stylo_proxy.admin.routing import Problem
+from stylo_proxy.admin.workshop import learner
+from stylo_proxy.gateway.conversion import Refusal, estimate_tokens
+
+
+def view(ask: Ask, options: Options, in_force: Template | None, ticket: str, most_bytes: int) -> View:
+    # Not above: the worker imports this module too, and has no use for the model.
+    from stylo_extract.pipeline import Result, convert
+    from stylo_extract.templates.correcting import Choice, Corrector
+    from stylo_extract.templates.pointing import Pointer, point_at
+    from stylo_proxy.gateway.converter import outcome
+
+    html, url, charset = ask.page.unpack(most_bytes), ask.page.url, ask.page.charset
+    seconds: dict[int, float] = {}
+
+    def converted(template: Template | None) -> Result:
+        began = time.perf_counter()
+        result = convert(html, url, charset, options, template, learner(), learn=False)
+        seconds[id(result)] = time.perf_counter() - began
+        return result
+
+    if in_force and ask.choices and not ask.yaml:
+        raise Problem(409, "stale", f"{in_force.host} has a template that the reader has not read; open the page again")
+    corrector = Corrector(lambda: parse(html, url, charset), converted, options, ask.yaml or in_force)
+    atlas = corrector.atlas
+    if any(choice.element >= len(atlas.elements) for choice in ask.choices):
+        raise Problem(422, "invalid", "a choice names an element that the page does not have; open the page again")
+    others = [parse(other.unpack(most_bytes), other.url, other.charset).root for other in ask.others]
+    choices = []
+    for each in ask.choices:
+        element, known = atlas.elements[each.element], each.selector
+        pointer = Pointer(**dict(known)) if known else point_at(element, each.action, each.alike, others)
+        choices.append(Choice(element, each.action, pointer))
+    draft = corrector.apply(choices, ask.page.host, ask.section, others)
+    result, links, drawing = draft.result, Links(atlas.page.base, ticket), None
+    if ask.draw:
+        sections, likeliest = sections_of(atlas.page)
+        drawing = Drawing(html=draw(atlas.page.root, links, atlas.numbers), sections=sections, section=likeliest)
+    answer = outcome(result, len(html))
+    return View(
+        markdown=result.markdown,
+        rendered=draw(parse(f"<body>{result.html}").root, Links(url, ticket), {}),
+        spots=[
+            Spot(element=atlas.numbers[element], role=role, kept=kept)
+            for element, (role, kept) in corrector.spots(result).items()
+        ],
+        match=result.match,
+        profile=options.profile,
+        tokens=estimate_tokens(len(result.markdown.encode())),
+        html_tokens=estimate_tokens(len(html)),
+        convert_ms=seconds[id(result)] * 1000,
+        fallback=str(answer) if isinstance(answer, Refusal) else None,
+        notes=[*result.warnings, *draft.notes],
+        yaml=draft.text,
+        selectors=[Selector(**vars(choice.pointer)) for choice in choices],
+        drawing=drawing,
+    )
