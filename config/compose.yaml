@@ -1,15 +1,19 @@
 # docker compose -f config/compose.yaml up --build
+# The console is at http://127.0.0.1:8081/. Log in with the output of:
+#     docker compose -f config/compose.yaml exec stylo cat /var/lib/stylo/admin-token
 services:
   stylo:
     build: ..
-    ports: ["8080:8080"]
+    ports: ["8080:8080", "127.0.0.1:8081:8081"]
     environment:
       STYLO_ORIGIN: http://site:80
+      STYLO_ADMIN: 0.0.0.0:8081
       STYLO_STORE: redis://valkey:6379/0
       STYLO_POLICIES: /etc/stylo/policies.yaml
     volumes:
       # Mount the folder, not the file: editors replace a file, and a mounted file would stay the old one.
       # This is the checkout; in production, use a folder that holds only policies.yaml and templates/.
+      # To save templates from the console, leave out :ro and let user 10001 write to templates/.
       - ..:/etc/stylo:ro
       - state:/var/lib/stylo
     read_only: true

@@ -1,7 +1,9 @@
 # Build the Dockerfile, push it as your own image, and point your Ingress at the Service below. Rules and templates:
 #     kubectl create configmap stylo-policies --from-file=policies.yaml
 #     kubectl create configmap stylo-templates --from-file=templates/
-# Edits to either ConfigMap reload without a restart.
+# Edits to either ConfigMap reload without a restart. For the console, give all replicas one token:
+#     kubectl create secret generic stylo-admin --from-literal=token="$(openssl rand -hex 24)"
+#     kubectl port-forward deployment/stylo 8081
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,6 +28,8 @@ spec:
             - {name: STYLO_ORIGIN, value: "http://site:80"}
             # The kubelet probes the pod's address, which a loopback listener would refuse. The Service omits this port.
             - {name: STYLO_ADMIN, value: "0.0.0.0:8081"}
+            - name: STYLO_ADMIN_TOKEN
+              valueFrom: {secretKeyRef: {name: stylo-admin, key: token, optional: true}}
             # Narrow this to the addresses of your ingress controller.
             - {name: STYLO_TRUSTED_PROXIES, value: "10.0.0.0/8"}
             # Leave this out if you have no Valkey or Redis: each replica then learns alone.

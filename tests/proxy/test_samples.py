@@ -43,7 +43,8 @@ def test_the_settings_sample_loads_with_or_without_its_examples(tmp_path):
 def test_kubernetes_can_reach_the_probes_and_waits_for_the_drain(settings_from, gateway):
     pod = next(yaml.safe_load_all((CONFIG / "kubernetes.yaml").read_text()))["spec"]["template"]["spec"]
     [container] = pod["containers"]
-    settings = settings_from(in_the_image() | {each["name"]: each["value"] for each in container["env"]})
+    variables = {each["name"]: each.get("value", "the-value-of-a-secret") for each in container["env"]}
+    settings = settings_from(in_the_image() | variables)
     ports = {port["name"]: ("0.0.0.0", port["containerPort"]) for port in container["ports"]}
     assert (address_of(settings.listen), address_of(settings.admin)) == (ports["http"], ports["admin"])
     for probe in (container["livenessProbe"]["httpGet"], container["readinessProbe"]["httpGet"]):

@@ -10,7 +10,7 @@ from functools import cached_property
 from urllib.parse import quote, urljoin
 
 from stylo_extract.globs import compile_globs
-from stylo_extract.hosts import host_name
+from stylo_extract.hosts import host_and_path, host_name
 from stylo_proxy.admin.routing import Problem
 from stylo_proxy.detect.address import Visitor
 from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
@@ -166,7 +166,8 @@ class Fetcher:
             if 300 < answer.status < 400 and value_of(answer.headers, b"location"):
                 return answer.headers, None
             if refusal := answer.refusal:
-                raise Problem(502, f"origin-{refusal.reason}", f"{place.target:.200}: {refusal.detail}")
+                code = "origin-missing" if answer.status in (404, 410) else f"origin-{refusal.reason}"
+                raise Problem(502, code, f"{place.target:.200}: {refusal.detail}")
             return answer.headers, await asyncio.to_thread(_decoded, answer.headers, answer.body, limits.page_bytes)
 
 
@@ -182,7 +183,7 @@ def _decoded(headers: Headers, body: bytes, most: int) -> bytes:
 
 
 def _host_of(site: str) -> str:
-    return host_name(site.partition("//")[2]) or ""
+    return host_and_path(site)[0] or ""
 
 
 async def _silence() -> Event:

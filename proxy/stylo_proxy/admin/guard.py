@@ -63,12 +63,12 @@ def _generate(file: Path) -> None:
 class Guard:
     def __init__(self, settings: Settings, token: str | None) -> None:
         self._digest = _digest(token) if token else None
-        self._fronts = {normal_host(host) for host in settings.admin_hosts}
-        self._names = {"localhost", normal_host(settings.admin), *self._fronts}
+        self._fronts = {host.lower() for host in settings.admin_hosts}
+        self._names = {"localhost", *map(normal_host, (settings.admin, *self._fronts))}
 
     def check(self, route: Route, call: Call) -> None:
         self._check_host(normal_host(call.header("host")))
-        if route.guarded and self._is_foreign(route, call):
+        if self._is_foreign(route, call):
             raise Problem(403, "cross-site", "another site's page made this request; open the console itself")
         if not route.public:
             self._check_token(call.header("authorization"))

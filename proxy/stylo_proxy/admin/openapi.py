@@ -12,18 +12,20 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from stylo_proxy.admin.routing import PARAMETER, Error, Raw, Route
 
 Json = dict[str, Any]
-Schemas = Mapping[tuple[type[BaseModel], JsonSchemaMode], Json]
+Schemas = Mapping[tuple[Any, JsonSchemaMode], Json]
 _MODES: dict[str, JsonSchemaMode] = {"body": "validation", "query": "validation", "return": "serialization"}
 _TEXT = {"type": "string"}
 
 
 @cache
 def document(routes: tuple[Route, ...]) -> Json:
-    used = [(route.hints.get(name), mode) for route in routes for name, mode in _MODES.items()]
+    used: list[tuple[Any, JsonSchemaMode]] = [
+        (route.hints.get(name), mode) for route in routes for name, mode in _MODES.items()
+    ]
     models = [(model, mode) for model, mode in [*used, (Error, _MODES["return"])] if _is_model(model)]
     references, shared = models_json_schema(models, ref_template="#/components/schemas/{model}")
     schemas, paths = shared["$defs"], dict[str, Json]()
-    queries = {model.__name__ for route in routes if (model := route.hints.get("query"))}
+    queries, bodies = ({it.hints[name].__name__ for it in routes if name in it.hints} for name in ("query", "body"))
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, references, schemas)
     return {
@@ -37,7 +39,11 @@ def document(routes: tuple[Route, ...]) -> Json:
         "paths": paths,
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": {name: _open(schema) for name, schema in schemas.items() if name not in queries},
+            "schemas": {
+                name: schema if name in bodies else _open(schema)
+                for name, schema in schemas.items()
+                if name not in queries
+            },
         },
     }
 
@@ -62,13 +68,15 @@ def _operation(route: Route, references: Schemas, schemas: Json) -> Json:
         "responses": _responses(route, references),
     }
     if body := route.hints.get("body"):
-        content = _json(references[body, "validation"]) | ({"application/yaml": {}} if route.takes_yaml else {})
+        content = _json(references[body, "validation"])
+        if route.takes_yaml:
+            content["application/yaml"] = {"schema": {"type": "object"}}
         operation["requestBody"] = {"required": True, "content": content}
     return operation | ({"security": []} if route.public else {})
 
 
 def _parameters(route: Route, schemas: Json) -> Iterator[Json]:
-    for name, _ in PARAMETER.findall(route.path):
+    for name in PARAMETER.findall(route.path):
         yield {"name": name, "in": "path", "required": True, "schema": _TEXT}
     if query := route.hints.get("query"):
         for name, schema in schemas[query.__name__]["properties"].items():

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stylo_proxy.admin.backend import Backend
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
-PARAMETER = re.compile(r"\{(\w+)(:path)?\}")
+PARAMETER = re.compile(r"\{(\w+)\}")
 # Not `mimetypes`, whose answers depend on the machine.
 _TYPES = {
     ".css": "text/css; charset=utf-8",
@@ -94,13 +94,12 @@ class Route:
     path: str
     handler: Callable[..., Awaitable[Any]]
     public: bool = False  # needs no token
-    guarded: bool = True  # refused when another site's page makes the request
     statuses: tuple[int, ...] = ()  # besides those that any route may give
     conditional: bool = False  # reads If-Match
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        return re.compile(PARAMETER.sub(lambda it: f"(?P<{it[1]}>{'.*' if it[2] else '[^/]+'})", self.path))
+        return re.compile(PARAMETER.sub(r"(?P<\1>[^/]+)", self.path.replace(".", r"\.")))
 
     @cached_property
     def hints(self) -> dict[str, Any]:

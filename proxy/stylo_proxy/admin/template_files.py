@@ -77,7 +77,7 @@ class TemplateFiles:
             path = self._path(host)
             if not self._is_inside(path):
                 raise Problem(409, "read-only", f"{path} is a link out of the folder; edit the file that it leads to")
-            target = path.resolve()
+            target = Path(os.path.realpath(path))
             if (exists := target.exists()) and not _is_writable(target):
                 raise Problem(409, "read-only", f"{path} is read-only; {_ELSEWHERE}")
             with _draft(target, text.encode()) as draft:
@@ -140,11 +140,11 @@ class TemplateFiles:
                 _lock(folder)
                 self._folder.reload()
                 yield
+                self._folder.reload()  # under the lock, so the answer holds this write and not the next
                 with suppress(OSError):
                     os.fsync(folder)
             finally:
                 os.close(folder)
-                self._folder.reload()
         except OSError as error:
             raise self._refusal(error) from None
 

@@ -61,7 +61,7 @@ class Table(BaseModel):
             for column, count in counts.items():
                 row[column] = row.get(column, 0) + count
         if len(rows) > later.room:
-            ranks = ((row["credit"] + row["requests"], key) for key, row in rows.items())
+            ranks = ((row.get("credit", 0) + row["requests"], key) for key, row in rows.items())
             *kept, (floor, _) = nlargest(later.room + 1, ranks)
             rows = {key: rows[key] for _, key in kept}
         return later.model_copy(update={"floor": floor, "rows": rows})
@@ -120,6 +120,7 @@ class Item(Record):
 class Finding(Item):
     rules: str = ""  # a digest of the template's rules for the page: once they change, the finding is out of date
     dismissed: bool = False
+    lifetime: float = FINDING_SECONDS  # after it was last seen
 
 
 class Findings(BaseModel):

@@ -10,11 +10,12 @@ from stylo_extract.roles import CONTENT, KEPT
 from stylo_extract.templates.format import Template
 from stylo_proxy.gateway.conversion import Reason
 from stylo_proxy.gateway.visit import Visit
-from stylo_proxy.statistics.entries import Finding, Kind
+from stylo_proxy.statistics.entries import FINDING_SECONDS, Finding, Kind
 
 MAX_TEXT = 300
 _QUERY = re.compile(r"\?[^\s'\"]+")
 _GONE = (301, 308, 404, 410)
+_WITH_CONTENT = {profile for profile, roles in KEPT.items() if roles >= CONTENT}
 _READER = "Open it in the reader and choose its content, which saves a template."
 
 
@@ -23,6 +24,7 @@ class Fault(NamedTuple):
     message: str
     fix: str
     sitewide: bool = False  # it is listed once for the host, not for each page
+    lifetime: float = FINDING_SECONDS
 
 
 _FALLBACKS = {
@@ -37,6 +39,7 @@ _FALLBACKS = {
         "Pages came faster than they could be converted",
         "Give Stylo more CPUs, raise limits.conversion_queue, or throttle the crawler.",
         sitewide=True,
+        lifetime=3600,  # the fault is not the page's, so no visit to the page need come to show that it is over
     ),
     Reason.ENCODING: Fault("fallback", "The page could not be decoded", "Check the origin's Content-Encoding."),
     Reason.TOO_LARGE: Fault("fallback", "The page is too large", "Split it, or raise limits.page_bytes."),
@@ -68,14 +71,15 @@ def faults_of(visit: Visit) -> list[Fault] | None:
         fault = _FALLBACKS.get(refusal.reason, _OTHER)
         detail = f" ({kept_text(refusal.detail)})" if refusal.detail else ""
         return [fault._replace(message=f"{fault.message}{detail}, so crawlers get the HTML.")]
-    if not (document := visit.document) or not KEPT[visit.decision.options.profile] >= CONTENT:
+    if not (document := visit.document) or visit.decision.options.profile not in _WITH_CONTENT:
         return None
     if document.warnings:
         fix = "Correct its selectors, or limit the rule with paths."
         said = (f"{warning[0].upper()}{warning[1:MAX_TEXT]}." for warning in document.warnings)
         return [Fault("template", message, fix, sitewide=True) for message in said]
-    message = f"Only {document.tokens:,} tokens were kept of {document.html_tokens:,}."
-    return [Fault("thin", message, _READER)] if document.thin else []
+    if document.thin:
+        return [Fault("thin", f"Only {document.tokens:,} tokens were kept of {document.html_tokens:,}.", _READER)]
+    return []
 
 
 def rules_digest(template: Template | None, path: str | None) -> str:
@@ -88,7 +92,7 @@ def name_of(*parts: object) -> str:
 
 
 def findings(faults: list[Fault], host: str, path: str, template: Template | None, now: float) -> Iterator[Finding]:
-    for kind, message, fix, sitewide in faults:
+    for kind, message, fix, sitewide, lifetime in faults:
         subject = path if not sitewide else message if kind == "template" else fix
         yield Finding(
             id=name_of(kind, host, subject),
@@ -100,6 +104,7 @@ def findings(faults: list[Fault], host: str, path: str, template: Template | Non
             first_seen=now,
             last_seen=now,
             rules=rules_digest(template, path),
+            lifetime=lifetime,
         )
 
 

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from heapq import nsmallest
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -60,13 +61,18 @@ class Ledger:
         tables = self.read(Table, [table_name(table, period, start) for start in starts])
         return {start: each.rows if each.start == start else {} for start, each in zip(starts, tables, strict=True)}
 
-    def ranking(self, table: str, period: Period, now: float) -> list[tuple[str, Counter[str]]]:
-        """The table's rows added up over the period, busiest first."""
-        sums = defaultdict[str, Counter[str]](Counter)
-        for rows in self.steps(table, period, now).values():
+    def ranking(self, table: str, period: Period, now: float, limit: int = 500) -> list[tuple[str, Counter[str]]]:
+        """The table's busiest rows, added up over the period."""
+        steps, requests = self.steps(table, period, now).values(), dict[str, int]()
+        for rows in steps:
             for key, row in rows.items():
-                sums[key].update(row)
-        return sorted(sums.items(), key=lambda row: (-row[1]["requests"], row[0]))
+                requests[key] = requests.get(key, 0) + row["requests"]
+        ranked = [(key, Counter[str]()) for key in nsmallest(limit, requests, key=lambda key: (-requests[key], key))]
+        for rows in steps:
+            for key, sums in ranked:
+                if key in rows:
+                    sums.update(rows[key])
+        return ranked
 
     def _attempt(self, action: Callable[[], None]) -> bool:
         if time.monotonic() < self._retry_at:

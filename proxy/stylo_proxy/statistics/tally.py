@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import lru_cache
 
 from stylo_extract.hosts import host_name
 from stylo_extract.templates.format import Template
@@ -66,11 +67,12 @@ class Tally:
             for row in rows[1:]:
                 row[visit.outcome] += 1
         if (document := visit.document) and visit.status == 200 and visit.method == "GET":
-            self._totals["html_tokens"] += document.html_tokens
-            self._totals["markdown_tokens"] += document.tokens
+            html_tokens, tokens = document.html_tokens, document.tokens
+            self._totals["html_tokens"] += html_tokens
+            self._totals["markdown_tokens"] += tokens
             self._totals["bytes_saved"] += max(0, document.html_bytes - len(document.body))
             for row in rows:
-                row["tokens_saved"] += max(0, document.html_tokens - document.tokens)
+                row["tokens_saved"] += max(0, html_tokens - tokens)
         if faults := findings.faults_of(visit):
             for finding in findings.findings(faults, host, path, self._template_for(host), now):
                 self.find(finding)
@@ -111,9 +113,14 @@ class Tally:
         return entries
 
 
+@lru_cache(maxsize=64)
+def _host_of(site: str) -> str:
+    return host_name(site.partition("//")[2]) or ""
+
+
 def _page(visit: Visit) -> tuple[str, str]:
     """Java servers put a session's id after a semicolon."""
-    return host_name(visit.site.partition("//")[2]) or "", (visit.page or visit.path)[:MAX_PATH].partition(";")[0]
+    return _host_of(visit.site[:MAX_SITE]), (visit.page or visit.path)[:MAX_PATH].partition(";")[0]
 
 
 def _decided(when: float, visit: Visit) -> Decided:

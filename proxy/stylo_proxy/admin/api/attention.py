@@ -5,13 +5,17 @@ import time
 from contextlib import suppress
 from typing import get_args
 
+from pydantic import Field
+
 from stylo_extract.layouts.shelf import Shelf
 from stylo_extract.layouts.store import Store
+from stylo_proxy.admin.api.previews import PreviewQuestion, preview_page
 from stylo_proxy.admin.api.traffic import WARNING
 from stylo_proxy.admin.backend import Backend
 from stylo_proxy.admin.routing import Call, Error, Model, Problem, Routes
 from stylo_proxy.admin.template_files import TemplateFiles
-from stylo_proxy.statistics.entries import FINDING_SECONDS, Finding, Findings, Item, Kind
+from stylo_proxy.policy.request import Request, normal_path
+from stylo_proxy.statistics.entries import Finding, Findings, Item, Kind
 from stylo_proxy.statistics.findings import name_of, rules_digest
 from stylo_proxy.statistics.recorder import Ledger
 
@@ -23,16 +27,21 @@ class Attention(Model):
     items: list[Item]
 
 
+class Check(Model):
+    mended: bool
+    reason: str | None = Field(description="What is still wrong.")
+
+
 @ROUTES.add("GET", "/api/v1/attention")
 async def list_attention(call: Call) -> Attention:
     """Files that do not load, templates that match nothing, pages that fell back or are thin, layouts that drifted.
 
-    An item goes when its page next converts well or is gone, when the template's rules for it change, when its file
-    loads or its layout is forgotten, or a week after it was last seen.
+    An item goes when its page next converts well or is gone, when the template's rules for it change, when no rule
+    converts it any more, when its file loads or its layout is forgotten, or a week after it was last seen.
     """
     backend = call.backend
     found, warning = await backend.statistics.ask(lambda ledger, now: (_open(ledger, now), ledger.warning))
-    found = [it for it in found if it.rules == rules_digest(backend.template_for(it.host or ""), it.path)]
+    found = [each for each in found if _still_applies(each, backend)]
     if any(each.layout for each in found):
         with suppress(Problem):
             found = await backend.with_layouts(lambda store: [each for each in found if _still_there(each, store)])
@@ -45,18 +54,47 @@ async def list_attention(call: Call) -> Attention:
 @ROUTES.add("DELETE", "/api/v1/attention/{id}", statuses=(404,))
 async def dismiss_item(call: Call, id: str) -> None:
     """Hides an item for as long as its fault stays the same. A broken file cannot be dismissed."""
+    await _finding(call.backend, id)
+    await _change(call.backend, Findings(dismissed={id}))
 
-    def dismiss(ledger: Ledger, now: float) -> None:
-        if id not in (each.id for each in _open(ledger, now)):
-            raise Problem(404, "not-found", "no item that can be dismissed has this id; list them again")
-        ledger.add({"findings": Findings(dismissed={id})})
 
-    await call.backend.statistics.ask(dismiss)
+@ROUTES.add("POST", "/api/v1/attention/{id}/check", statuses=(404, 502, 504))
+async def check_item(call: Call, id: str) -> Check:
+    """Previews an item's page now, without waiting for a crawler, and removes the item if the page is well or gone."""
+    finding, began, reason = await _finding(call.backend, id), time.time(), None
+    if not finding.path:
+        raise Problem(422, "invalid", "this item has no page to check; dismiss it")
+    try:
+        page = await preview_page(call, PreviewQuestion(path=finding.path, host=finding.host))
+        reason = page.fallback or "; ".join(page.warnings) or (f"thin: {page.tokens} tokens" if page.thin else None)
+    except Problem as problem:
+        if problem.code != "origin-missing":
+            raise
+    if not reason:
+        await _change(call.backend, Findings(mended={f"{finding.host}{finding.path}": began}))
+    return Check(mended=not reason, reason=reason)
+
+
+async def _finding(backend: Backend, id: str) -> Finding:
+    for each in await backend.statistics.ask(_open):
+        if each.id == id:
+            return each
+    raise Problem(404, "not-found", "no page or layout that needs attention has this id; list them again")
+
+
+async def _change(backend: Backend, change: Findings) -> None:
+    await backend.statistics.ask(lambda ledger, now: ledger.add({"findings": change}))
 
 
 def _open(ledger: Ledger, now: float) -> list[Finding]:
     [findings] = ledger.read(Findings, ["findings"])
-    return [each for each in findings.open.values() if not each.dismissed and each.last_seen > now - FINDING_SECONDS]
+    return [each for each in findings.open.values() if not each.dismissed and now < each.last_seen + each.lifetime]
+
+
+def _still_applies(finding: Finding, backend: Backend) -> bool:
+    host, path = finding.host or "", finding.path
+    converted = not path or backend.live.policy.may_convert(Request(host, normal_path(path.encode())))
+    return converted and finding.rules == rules_digest(backend.template_for(host), path)
 
 
 def _still_there(finding: Finding, store: Store) -> bool:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from difflib import unified_diff
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -10,7 +11,7 @@ from stylo_extract.hosts import host_and_path
 from stylo_extract.options import Options
 from stylo_extract.page.parse import parse
 from stylo_extract.page.tree import text_of
-from stylo_extract.pipeline import convert
+from stylo_extract.pipeline import Result, convert
 from stylo_extract.roles import Profile, Role
 from stylo_extract.templates.editing import file_name
 from stylo_extract.templates.format import Template
@@ -23,9 +24,20 @@ from stylo_proxy.admin.template_files import checked_host, parsed
 from stylo_proxy.gateway import representation
 from stylo_proxy.gateway.conversion import Refusal, estimate_tokens
 from stylo_proxy.gateway.converter import outcome
-from stylo_proxy.policy.format import Action
+from stylo_proxy.policy.format import Action, Render
+from stylo_proxy.render.rendering import is_shell
+from stylo_proxy.statistics.thin import is_thin
 
 ROUTES = Routes()
+_UNRENDERED = "crawlers get this page after its scripts have run, and a preview runs none"
+
+
+class Terms(NamedTuple):
+    """What the rules say of a page."""
+
+    options: Options
+    objection: str | None  # what keeps it from being converted at all
+    render: Render
 
 
 class PageQuestion(Model):
@@ -57,6 +69,7 @@ class Preview(Model):
     fetch_ms: float
     convert_ms: float
     warnings: list[str]
+    thin: bool = Field(description="Whether so little was kept that the page would need attention.")
     fallback: str | None = Field(description="Why a crawler would not get this Markdown.")
 
 
@@ -80,7 +93,7 @@ async def preview_page(call: Call, body: PreviewQuestion) -> Preview:
     draft = None if body.yaml is None else await call.backend.run(parsed, body.yaml, "draft.yaml")
     page = await call.backend.fetch(body.path, body.host)
     template = draft or call.backend.template_for(page.host)
-    return await call.backend.run(_preview, page, template, *_terms(call.backend, page, body.profile))
+    return await call.backend.run(_preview, page, template, terms_for(call.backend, page, body.profile))
 
 
 @ROUTES.add("POST", "/api/v1/templates/{host}/test", statuses=(404, 409, 502, 504))
@@ -94,7 +107,7 @@ async def test_template(call: Call, host: str, body: TrialQuestion) -> Trial:
     else:
         place = backend.fetcher.place_of(body.path, visited, [f"https://{visited}"])
         page = backend.fetcher.page(place, [(b"content-type", b"text/html; charset=utf-8")], body.html.encode())
-    return await backend.run(_trial, page, template, *_terms(backend, page, body.profile))
+    return await backend.run(_trial, page, template, terms_for(backend, page, body.profile))
 
 
 async def _saved(backend: Backend, host: str) -> Template:
@@ -107,20 +120,27 @@ async def _saved(backend: Backend, host: str) -> Template:
     return stored.template
 
 
-def _terms(backend: Backend, page: Fetched, profile: Profile | None) -> tuple[Options, str | None]:
-    """The options to convert with, and what would keep the page from being converted at all."""
+def terms_for(backend: Backend, page: Fetched, profile: Profile | None = None) -> Terms:
     decision = backend.decision_for(page)
     objection = representation.objection(200, page.headers, decision, backend.settings.limits.page_bytes)
     ruled_out = None if decision.action is Action.MARKDOWN else f"{decision.action}: {decision.reason}"
     options = replace(decision.options, profile=profile) if profile else decision.options
-    return options, ruled_out or (str(objection) if objection else None)
+    return Terms(options, ruled_out or (str(objection) if objection else None), decision.render)
 
 
-def _preview(page: Fetched, template: Template | None, options: Options, fallback: str | None) -> Preview:
+def judged(result: Result, html: bytes, terms: Terms) -> tuple[list[str], str | None]:
+    """The warnings, and why a crawler would not get this Markdown."""
+    served = outcome(result, len(html))
+    if terms.render is Render.ALWAYS or (terms.render is Render.AUTO and is_shell(served, html)):
+        return [*result.warnings, _UNRENDERED], terms.objection
+    return [*result.warnings], terms.objection or (str(served) if isinstance(served, Refusal) else None)
+
+
+def _preview(page: Fetched, template: Template | None, terms: Terms) -> Preview:
     began = time.perf_counter()
-    result = convert(page.body, page.url, page.charset, options, template, workshop.learner(), learn=False)
+    result = convert(page.body, page.url, page.charset, terms.options, template, workshop.learner(), learn=False)
     seconds, size = time.perf_counter() - began, len(result.markdown.encode())
-    served = outcome(result, len(page.body))
+    warnings, fallback = judged(result, page.body, terms)
     return Preview(
         url=page.url,
         host=page.host,
@@ -133,20 +153,21 @@ def _preview(page: Fetched, template: Template | None, options: Options, fallbac
         html_bytes=len(page.body),
         fetch_ms=round(page.seconds * 1000, 1),
         convert_ms=round(seconds * 1000, 1),
-        warnings=[*result.warnings],
-        fallback=fallback or (str(served) if isinstance(served, Refusal) else None),
+        warnings=warnings,
+        thin=is_thin(result) and not fallback and _UNRENDERED not in warnings,
+        fallback=fallback,
     )
 
 
-def _trial(page: Fetched, template: Template, options: Options, fallback: str | None) -> Trial:
+def _trial(page: Fetched, template: Template, terms: Terms) -> Trial:
     found = mark(parse(page.body, page.url, page.charset), template.rules, host_and_path(page.url)[1]).found
     selectors = [
         Matched(role=role, selector=css, matches=len(elements), sample=text_of(elements[0])[:120] if elements else "")
         for (role, css), elements in found.items()
     ]
     preview, automatic = (
-        _preview(page, template, options, fallback),
-        convert(page.body, page.url, page.charset, options),
+        _preview(page, template, terms),
+        convert(page.body, page.url, page.charset, terms.options),
     )
     lines = unified_diff(
         automatic.markdown.splitlines(), preview.markdown.splitlines(), "automatic", "template", n=0, lineterm=""

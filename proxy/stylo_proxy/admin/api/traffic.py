@@ -118,16 +118,16 @@ async def list_decisions(call: Call, query: DecisionFilter) -> DecisionList:
 def _statistics(asked: StatisticsFilter, ledger: Ledger, now: float) -> Statistics:
     ranking = partial(ledger.ranking, period=asked.range, now=now)
     steps = {start: Counter(rows.get("", {})) for start, rows in ledger.steps("totals", asked.range, now).items()}
-    paths = [(*key.split("\n", 1), row) for key, row in ranking("paths")[: asked.limit]]
+    paths = [(key.partition("\n"), row) for key, row in ranking("paths", limit=asked.limit)]
     return Statistics(
         range=asked.range,
         step_seconds=RINGS[asked.range].step,
         totals=_totals(sum(steps.values(), Counter[str]())),
         series=[Step(time=start, **_columns(row, *Audience.model_fields)) for start, row in steps.items()],
-        crawlers=_crawlers(ranking("known") + ranking("others"))[: asked.limit],
+        crawlers=_crawlers(ranking("known") + ranking("others", limit=asked.limit))[: asked.limit],
         paths=[
             BusyPath(host=host, path=path, **_columns(row, "requests", "markdown", "tokens_saved"))
-            for host, path, row in paths
+            for (host, _, path), row in paths
         ],
         dry_run=_dry_run(ranking("trials"), ranking("trial-clients")),
         warning=ledger.warning,
