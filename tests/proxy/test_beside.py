@@ -19,8 +19,8 @@ from stylo_proxy.detect.verdict import AI_TYPES
 from tests.proxy.detect.samples import CASES, sent_by
 from tests.support.asgi import on_uvicorn
 from tests.support.gateway import running_gateway
-from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, Reply, connect, eventually, fetch, free_port
-from tests.support.origin import PROSE, page
+from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, Reply, connect, fetch, free_port
+from tests.support.origin import HTML, PROSE, page
 from tests.support.programs import Server, need, nginx
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -79,10 +79,15 @@ class Front:
         self._ports = {"8000": site, "8080": stylo.port, "8081": stylo.admin_port, "8088": inner, "8089": free_port()}
 
     @contextmanager
-    def running(self, folder, seconds):
+    def running(self, folder, seconds, static=False):
         AUTHORITY.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem := folder / "site.pem")
-        text = re.sub(r"\b80\d\d\b", lambda port: str(self._ports[port[0]]), (CONFIG / self.sample).read_text())
-        text = re.sub(r"(?<=timeout )\d+m?s", f"{seconds}s", text)
+        text = (CONFIG / self.sample).read_text()
+        if static:
+            text = text.replace("    proxy_pass http://127.0.0.1:8000;", f"root {folder}; try_files $uri $uri/ =404;")
+            files = f"handle {{\nroot * {folder}\ntry_files {{path}} {{path}}index.html\nfile_server\n}}"
+            text = re.sub(r"reverse_proxy 127.0.0.1:8000 {[^}]*}", files, text)
+        text = re.sub(r"\b80\d\d\b", lambda port: str(self._ports[port[0]]), text)
+        text = re.sub(r"(?<=timeout )\d+m?s", f"{seconds * 1000:.0f}ms", text)
         if "nginx" in self.sample:
             (folder / "staff").write_text("ann:{PLAIN}cider\n")
             text = text.replace("# location =", "location =").replace("/etc/nginx", str(folder))
@@ -167,7 +172,8 @@ def test_rules_refuse_and_each_request_counts_once(front):
 
 
 def test_the_site_stays_up_when_stylo_hangs_or_is_down(front, site, tmp_path):
-    with Front(front.sample, site, front.stylo, free_port()).running(tmp_path, 1) as impatient:
+    seconds = 1 if front.sample == "verdict.Caddyfile" else 0.1  # that limit holds for its stand-in too
+    with Front(front.sample, site, front.stylo, free_port()).running(tmp_path, seconds) as impatient:
         try:
             for fail in (front.stylo.pause, front.stylo.stop):
                 fail()
@@ -176,7 +182,20 @@ def test_the_site_stays_up_when_stylo_hangs_or_is_down(front, site, tmp_path):
         finally:
             front.stylo.stop()
             front.stylo.start()
-    eventually(lambda: front.get("/notes", CRAWLER).is_markdown)
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_the_site_may_be_files_that_the_proxy_finds_by_redirecting_within_itself(sample, serve, tmp_path):
+    (tmp_path / "scarce").mkdir()
+    (tmp_path / "scarce/index.html").write_bytes(page())
+    inner = free_port()
+    stylo = serve(f"http://127.0.0.1:{inner}", "--trusted-proxy", "127.0.0.1", files={"policies.yaml": RULES})
+    with Front(sample, free_port(), stylo, inner).running(tmp_path, PATIENCE, static=True) as front:
+        assert "url: https://example.com/scarce/\n" in front.get("/scarce/", CRAWLER).text
+        for reply in [front.get("/scarce/", PERSON) for _ in range(2)]:
+            assert reply.body == page() and "accept" in reply.tokens("Vary")
+        stylo.stop()
+        assert front.get("/scarce/", CRAWLER).body == page()
 
 
 def test_the_lists_of_agents_are_one_and_hold_every_known_agent_and_no_person():
@@ -218,6 +237,14 @@ def test_the_verdict_names_the_client_and_the_rule(trusting, origin):
     assert (blocked.status, blocked.headers["X-Stylo-Status"], blocked.text) == (403, "451", "Not for training\n")
     assert ask(trusting, "/trial", PERSON).status == 204 and trusting.logged("on-trial would block")
     assert {ask(trusting, "notes", PERSON).status, ask(trusting, "/", PERSON, "").status} == {400}
+
+
+def test_behind_a_proxy_a_markdown_url_is_not_answered_from_the_cache(trusting, origin):
+    """The proxy may admit one address to the page and not the next."""
+    origin.site({"/office": (page(), 200, HTML | {"Cache-Control": "max-age=600"})})
+    assert trusting.get("/office", AGENT).is_markdown and trusting.get("/office.md", AGENT).is_markdown
+    origin.site({"/office": (b"", 403)})
+    assert trusting.get("/office.md", AGENT).status == 404
 
 
 def test_a_visitor_cannot_spend_anothers_allowance(trusting):

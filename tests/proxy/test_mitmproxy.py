@@ -14,7 +14,19 @@ import pytest
 import trustme
 
 from tests.proxy.detect.samples import sent_by
-from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, Reply, connect, eventually, fetch, free_port, read_until
+from tests.support.net import (
+    AGENT,
+    CRAWLER,
+    PATIENCE,
+    PERSON,
+    Reply,
+    connect,
+    eventually,
+    exchange,
+    fetch,
+    free_port,
+    read_until,
+)
 from tests.support.origin import FOOTER, HTML, PROSE, ScriptedOrigin, page
 from tests.support.programs import Server, missing
 
@@ -146,6 +158,13 @@ def test_other_bodies_stream(reverse, origin, agent, kind, size):
         read_until(connection, b"first")
         arrived.set()
         read_until(connection, b"last")
+
+
+@pytest.mark.parametrize("framing", [f"Content-Length: {3 * LIMIT}", "Transfer-Encoding: chunked"])
+def test_a_blocked_upload_that_may_be_large_is_cut_off(reverse, framing):
+    request = f"POST /no-bots HTTP/1.1\r\nHost: a\r\nUser-Agent: GPTBot\r\n{framing}\r\n\r\n"
+    assert exchange(reverse.port, request.encode()) == b""
+    eventually(lambda: "block (Connection killed" in reverse.log())
 
 
 def test_uploads_arrive_whole(reverse, origin):

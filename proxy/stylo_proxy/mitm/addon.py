@@ -86,7 +86,8 @@ class Stylo:
         passage = self._passages[flow.id] = Passage(scope, *self._gateway.judge(scope))
         await self._gateway.count(passage.visit)
         if refusal := refuse(passage.visit):
-            if flow.request.stream:  # mitmproxy cannot answer an upload that it does not hold
+            may_grow = flow.request.method in ("POST", "PUT", "PATCH") and "content-length" not in headers
+            if flow.request.stream or may_grow:  # mitmproxy cannot answer an upload that is too large to hold
                 flow.kill()
             else:
                 flow.response = http.Response.make(passage.visit.decision.status, refusal[1], refusal[0])
@@ -130,7 +131,9 @@ class Stylo:
         self._gateway.record(visit)
 
     def error(self, flow: http.HTTPFlow) -> None:
-        self._passages.pop(flow.id, None)
+        if passage := self._passages.pop(flow.id, None):
+            passage.visit.error = flow.error.msg
+            self._gateway.record(passage.visit)
 
     async def _converted(self, passage: Passage, response: http.Response) -> tuple[int, Headers, bytes] | None:
         visit, origin = passage.visit, without(_lowered(response.headers), _OF_THE_CONNECTION)
