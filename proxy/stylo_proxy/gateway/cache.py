@@ -62,11 +62,11 @@ class Cache:
         return value
 
     async def get(self, key: str, kind: type[Value]) -> Value | None:
-        held = self.peek(key, kind)  # first, so that what has expired here is looked for in the store
+        self.peek(key, kind)  # drops what has expired here, which another replica may have renewed
         if self._shared and key not in self._entries and isinstance(value := await self._shared.get(key), kind):
             self.put(key, value)
             return None if isinstance(value, Document) and value.has_expired else value
-        return held or self.peek(key, kind)
+        return self.peek(key, kind)
 
     def put(self, key: str, value: object, share: bool = False) -> None:
         self.forget(key)

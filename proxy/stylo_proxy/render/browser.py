@@ -11,7 +11,6 @@ from playwright.async_api import Browser, Error, async_playwright
 from stylo_proxy.gateway.conversion import Reason, Refusal
 from stylo_proxy.gateway.pool import frame, frames
 from stylo_proxy.render.job import AGENT_MARK, Rendered, RenderError, RenderJob
-from stylo_proxy.render.renderer import GRACE_SECONDS
 from stylo_proxy.render.tab import Tab
 from stylo_proxy.settings import RenderSettings
 
@@ -23,6 +22,11 @@ _FLAGS = (
     "--proxy-bypass-list=<-loopback>",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # the headless shell's name for it
+    # The first three start processes for every tab, which triples its cost. This flag replaces Playwright's own, so
+    # the rest keep off what would look for devices, call home or change a request.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    "MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,AimEnabled,LensOverlay,"
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,AvoidCorsURLLoaderRestartOnRedirect,DestroyProfileOnBrowserClose",
     "--disable-quic",
     "--disable-gpu",
     "--js-flags=--max-old-space-size=512",
@@ -39,12 +43,10 @@ async def render(browser: Browser, job: RenderJob, settings: RenderSettings) -> 
         reduced_motion="reduce",
         service_workers="block",
         accept_downloads=False,
+        bypass_csp=True,  # it would also bind page.js
     )
     try:
-        async with asyncio.timeout(settings.seconds + GRACE_SECONDS):
-            return await Tab(job, settings).render(context)
-    except TimeoutError:
-        return Refusal(Reason.RENDER, f"the page does not respond after {settings.seconds:g} s")
+        return await Tab(job, settings).render(context)
     except Exception as error:
         return Refusal(Reason.RENDER, str(error) if isinstance(error, RenderError) else _gist(error))
     finally:

@@ -60,6 +60,7 @@
       if (!(shadowed && node instanceof HTMLSlotElement)) parent = parent.appendChild(inert.importNode(node, false));
       else if (node.hidden) return;
       if (node.localName === "noscript") return void (parent.innerHTML = node.textContent);
+      if (node instanceof HTMLInputElement) parent.toggleAttribute("checked", node.checked);
       // A shadow root's styles are left behind, so what they hid is marked.
       if (shadowed && node.localName !== "slot" && getComputedStyle(node).display === "none") parent.hidden = true;
       for (const child of childrenOf(node)) copy(child, parent);

@@ -17,7 +17,7 @@ from stylo_proxy.settings import RenderSettings
 
 log = logging.getLogger(__name__)
 
-GRACE_SECONDS = 5  # beyond a page's own time: to open its tab and read it, and as much again to close it
+STUCK_SECONDS = 20  # beyond a page's own time, for its tab to open and close
 EXIT_SECONDS = 2
 RETRY_START_AFTER = 60
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -119,7 +119,7 @@ class Renderer:
                 patience.reschedule(None)
                 if not (process := await self._ready()):
                     return Refusal(Reason.RENDER, self._fault)
-                return await process.render(job, self.settings.seconds + 2 * GRACE_SECONDS)
+                return await process.render(job, self.settings.seconds + STUCK_SECONDS)
         except TimeoutError:
             return Refusal(Reason.BUSY, "no page of the browser came free")
         finally:

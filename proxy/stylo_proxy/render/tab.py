@@ -23,6 +23,7 @@ from stylo_proxy.render.settling import SPLASH_CHARACTERS, Reading, has_settled,
 from stylo_proxy.settings import RenderSettings
 
 POLL_SECONDS = 0.1
+READ_SECONDS = 5  # beyond the time to settle
 MAX_REMARKS = 8
 MAX_NODES = MAX_TAGS // 4
 _SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
@@ -60,7 +61,9 @@ class Tab:
             reading = asyncio.create_task(self._read())
             try:
                 endings: list[asyncio.Future[Any]] = [reading, self._fault]
-                await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(endings, timeout=self._seconds + READ_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                if not reading.done():
+                    self._fail(f"the page does not respond after {self._seconds:g} s")
                 if self._fault.done():
                     raise RenderError(self._fault.result())
                 return Rendered(reading.result(), tuple(self._remarks))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ import pytest
 from starlette.responses import HTMLResponse
 
 from stylo_proxy import MarkdownMiddleware
-from stylo_proxy.gateway.conversion import Reason
+from stylo_proxy.gateway.cache import Cache
+from stylo_proxy.gateway.conversion import Document, Reason
 from stylo_proxy.render import renderer
 from stylo_proxy.render.job import RenderJob
 from stylo_proxy.settings import RenderSettings
@@ -79,22 +81,29 @@ def test_the_browser_starts_when_needed_survives_a_crash_and_leaves_nothing_behi
     assert "Traceback" not in gateway.log()
 
 
-def test_pages_that_never_finish_are_given_up_and_an_idle_browser_closes():
+def test_pages_that_never_finish_are_given_up_and_an_idle_browser_closes(origin):
     need_browser()
-    browser = renderer.Renderer(RenderSettings(seconds=2, pages=3, idle_seconds=0.2))
-    scripts = "setTimeout(() => { for (;;); })", "setInterval(() => 0, 100)", "setInterval(() => show(Date.now()), 20)"
+    browser = renderer.Renderer(RenderSettings(seconds=2, pages=4, idle_seconds=0.2))
+    silent = origin.script(lambda call: call.rfile.read(1))
+    scripts = [
+        "setTimeout(() => { for (;;); })",
+        f"show('Loading'); text('{silent}')",
+        f"show('A long story. '.repeat(50)); text('{silent}')",
+        "setInterval(() => show(Date.now()), 20)",
+    ]
 
     async def run():
         before = set(family(os.getpid()))
-        jobs = (RenderJob(shell(script), "https://stylo.invalid/", None, 1 << 20) for script in scripts)
+        jobs = (RenderJob(shell(script), origin.url, None, 1 << 20) for script in scripts)
         results = await asyncio.gather(*map(browser.render, jobs))
         await asyncio.to_thread(have_ended, set(family(os.getpid())) - before)
         await browser.close()
         return results
 
-    frozen, empty, ticking = asyncio.run(run())
+    frozen, loading, polling, ticking = asyncio.run(run())
     assert (frozen.reason, frozen.detail) == (Reason.RENDER, "the page does not respond after 2 s")
-    assert (empty.reason, empty.detail) == (Reason.RENDER, "not ready after 2 s")
+    assert (loading.reason, loading.detail) == (Reason.RENDER, f"not ready after 2 s, waiting for {origin.url}{silent}")
+    assert polling.html.count(b"A long story.") == 51  # once in its script
     assert b'<div id="root"><main><h1>Cider notes</h1>' in ticking.html
 
 
@@ -107,6 +116,21 @@ def test_without_a_browser_the_site_works_and_the_log_has_the_fix(serve, origin,
     assert gateway.get(origin.serving(shell("show('')")), AGENT).body == shell("show('')")
     assert gateway.get(origin.serving(), AGENT).is_markdown
     assert advice in gateway.logged("`render` in the rules is ignored")
+
+
+def test_replicas_share_a_render_until_it_expires(valkey, monkeypatch):
+    document = Document(b"# Cider", "digest", "novel", 100, "", "", expires=time.time() + 300)
+
+    async def run():
+        first, second = Cache(1 << 20, valkey.url), Cache(1 << 20, valkey.url)
+        async with asyncio.timeout(PATIENCE):
+            while await second.get("page", Document) != document:
+                first.put("page", document, share=True)
+                await asyncio.sleep(0.03)
+        monkeypatch.setattr(time, "time", lambda: document.expires + 1)
+        return [await cache.get("page", Document) for cache in (first, second)]
+
+    assert asyncio.run(run()) == [None, None]
 
 
 def test_a_missing_extra_is_named_with_its_install_command(monkeypatch):

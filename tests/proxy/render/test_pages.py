@@ -140,7 +140,8 @@ def test_a_page_reaches_no_other_port_by_any_means(gateway, origin):
           () => {{ {reach} }}, () => new EventSource("{url}"), () => navigator.sendBeacon("{url}"),
           () => new Worker("reach.js"), () => new SharedWorker("reach.js"),
           () => navigator.serviceWorker.register("reach.js"), () => new WebTransport("https://{stun}/"),
-          () => open("{url}"), () => Object.assign(document.createElement("a"), {{href: "{url}", target: "_blank"}}).click(),
+          () => open("{url}"),
+          () => Object.assign(document.createElement("a"), {{href: "{url}", target: "_blank"}}).click(),
           () => ["preconnect", "prefetch", "prerender", "stylesheet"].map(rel => add("link", {{rel, href: "{url}"}})),
           () => add("script", {{type: "speculationrules", text: '{{"prefetch": [{{"urls": ["{url}"]}}]}}'}}),
           () => ["iframe", "img", "video", "script", "embed"].map(tag => add(tag, {{src: "{url}"}})),
@@ -150,7 +151,8 @@ def test_a_page_reaches_no_other_port_by_any_means(gateway, origin):
             peer.setLocalDescription();
           }},
         ]) try {{ attempt() }} catch {{}}
-        const replies = await Promise.all(["{url}", "away", "{url.replace("127.0.0.1", "localhost")}"].map(u => text(u)));
+        const urls = ["{url}", "away", "{url.replace("127.0.0.1", "localhost")}"];
+        const replies = await Promise.all(urls.map(url => text(url)));
         setTimeout(() => show(replies.join(" ")), 500);
         """
         files = {"away": (b"", 302, {"Location": url}), "reach.js": (reach.encode(), 200, SCRIPT)}
