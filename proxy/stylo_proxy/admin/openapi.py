@@ -1,5 +1,6 @@
 """The OpenAPI document, made from the routes that are served."""
 
+import json
 from collections.abc import Iterator, Mapping
 from functools import cache
 from http import HTTPStatus
@@ -18,7 +19,7 @@ _TEXT = {"type": "string"}
 
 
 @cache
-def document(routes: tuple[Route, ...]) -> Json:
+def document(routes: tuple[Route, ...]) -> bytes:
     used: list[tuple[Any, JsonSchemaMode]] = [
         (route.hints.get(name), mode) for route in routes for name, mode in _MODES.items()
     ]
@@ -28,7 +29,7 @@ def document(routes: tuple[Route, ...]) -> Json:
     queries, bodies = ({it.hints[name].__name__ for it in routes if name in it.hints} for name in ("query", "body"))
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, references, schemas)
-    return {
+    described = {
         "openapi": "3.1.0",
         "info": {
             "title": "Stylo",
@@ -46,6 +47,7 @@ def document(routes: tuple[Route, ...]) -> Json:
             },
         },
     }
+    return json.dumps(described, indent=1).encode()
 
 
 def _is_model(hint: Any) -> bool:

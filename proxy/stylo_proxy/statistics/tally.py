@@ -47,8 +47,8 @@ class Tally:
         totals, is_person = self._totals, visit.verdict.type is ClientType.HUMAN
         totals["people" if is_person else "ai" if visit.verdict.type in AI_TYPES else "other_bots"] += 1
         totals[visit.outcome] += 1
-        if visit.status == 200 and (len(self._sites) < MAX_KEYS or visit.site in self._sites):
-            self._sites[visit.site] += 1
+        if visit.status == 200 and len(self._sites) < MAX_KEYS:
+            self._sites[visit.site[:MAX_SITE]] += 1
         acted = visit.outcome not in (Outcome.PASS, Outcome.ERROR) or bool(visit.decision.dry_run)
         if acted or not is_person:  # of what people read, nothing is kept
             self._add_details(visit, is_person, acted)
@@ -97,7 +97,7 @@ class Tally:
     def entries(self, now: float) -> dict[str, Entry]:
         """What to merge into the store. The parts of a table's key are lines, of which only the last may be several."""
         tables = {name: {"\n".join(key): row for key, row in rows.items()} for name, rows in self._tables.items()}
-        tables["sites"] = {site[:MAX_SITE]: defaultdict(int, requests=count) for site, count in self._sites.items()}
+        tables["sites"] = {site: defaultdict(int, requests=count) for site, count in self._sites.items()}
         tables["totals"] = {"": self._totals} if self._totals else {}
         entries: dict[str, Entry] = {
             table_name(name, period, now): Table.model_construct(start=ring.start(now), room=ROWS[name], rows=rows)

@@ -1,6 +1,5 @@
 """The gateway and the API, as they describe themselves."""
 
-import json
 from importlib.metadata import version
 from typing import Literal
 
@@ -43,4 +42,4 @@ async def get_openapi(call: Call) -> Raw:
     from stylo_proxy.admin.openapi import document
     from stylo_proxy.admin.table import API
 
-    return Raw(json.dumps(await call.backend.in_thread(document, API), indent=1).encode(), "application/json")
+    return Raw(await call.backend.in_thread(document, API), "application/json")
