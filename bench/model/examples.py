@@ -8,8 +8,7 @@ import numpy as np
 
 from bench.model.labels import label
 from bench.model.wcxb import Sample, f1, words
-from stylo_extract.content.ancestry import trace
-from stylo_extract.content.markup import KINDS, KINDS_OF, Markup
+from stylo_extract.content.markup import KINDS, Markup
 from stylo_extract.content.survey import Survey, survey
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Block
@@ -61,9 +60,7 @@ def _example(sample: Sample, page: Page, blocks: list[Block], labels: np.ndarray
     counts = np.array([len(words(block.text)) for block in blocks], float)
     weights = (counts + 1.5 * (counts > 0)) / max(counts @ labels, 40)
     weights *= weight / max(1, weights.sum() / 4)
-    return Example(
-        sample.host, sample.fold, sample.kind, survey(page, blocks, *trace(page.body, blocks)), labels, weights
-    )
+    return Example(sample.host, sample.fold, sample.kind, survey(page, blocks), labels, weights)
 
 
 def _shortened(labels: np.ndarray, blocks: list[Block], chance: random.Random) -> list[int]:
@@ -82,7 +79,7 @@ def _shortened(labels: np.ndarray, blocks: list[Block], chance: random.Random) -
 def _unmarked(original: Survey) -> Survey:
     """The page as a site would write it that has no landmarks and only generated class names."""
     tags = ["<div" if markup.words[0] in _PLAIN_TAGS else markup.words[0] for markup in original.markup]
-    markup = [Markup(old.shape, (tag,), KINDS_OF.get(tag, 0)) for old, tag in zip(original.markup, tags, strict=True)]
+    markup = [Markup(old.shape, (tag,)) for old, tag in zip(original.markup, tags, strict=True)]
     return replace(original, markup=markup, kinds=np.array([described.kinds for described in markup]))
 
 
@@ -95,5 +92,5 @@ def _misnamed(original: Survey, labels: np.ndarray, chance: random.Random) -> Su
     if len(content) > 3 and chance.random() < 0.3:
         word = chance.choice(KINDS[chance.choice(["related", "share", "side", "bottom", "menu", "top"])].split())
         for node in original.tree.leaf[chance.sample(content, 2)]:
-            markup[node] = Markup(markup[node].shape, (*markup[node].words, word), markup[node].kinds | KINDS_OF[word])
+            markup[node] = Markup(markup[node].shape, (*markup[node].words, word))
     return replace(original, markup=markup, kinds=np.array([described.kinds for described in markup]))

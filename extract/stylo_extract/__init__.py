@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from stylo_extract import compiled  # noqa: F401
+
 if TYPE_CHECKING:
     from stylo_extract.api import Extractor, extract
 

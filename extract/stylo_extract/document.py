@@ -85,7 +85,7 @@ class _Finisher:
         if span.kind == "note":
             return span if self._cite(span.text) else None
         if span.link:
-            span = Span(span.kind, span.text, span.style, self._link(span.link), span.source)
+            span = span.linking(self._link(span.link))
         return self._image(span, in_table) if span.kind == "image" else span
 
     def _cite(self, key: str) -> bool:
@@ -109,13 +109,13 @@ class _Finisher:
         picture = _picture(source) or source
         # A link to a larger copy of the same picture says nothing new.
         if target and _picture(target) and picture.rpartition("/")[2] == str(_picture(target)).rpartition("/")[2]:
-            span, target = span._replace(link=None), None
+            span, target = span.linking(None), None
         if not in_table and (
             (picture, span.text, target) in self._pictures or (not span.text and picture in self._pictures)
         ):
             return Span("text", " ")
         self._pictures |= {(picture, span.text, target), picture}
-        return span._replace(source=source)
+        return Span("image", span.text, span.style, span.link, source)
 
 
 def _link_cards_once(blocks: list[Block]) -> None:
@@ -125,7 +125,7 @@ def _link_cards_once(blocks: list[Block]) -> None:
         if link and len(card) > 1:
             named = min(card, key=lambda block: (block.kind != "heading", not block.text))
             for block in card:
-                block.spans = block.spans if block is named else [span._replace(link=None) for span in block.spans]
+                block.spans = block.spans if block is named else [span.linking(None) for span in block.spans]
 
 
 def _whole_link(block: Block) -> Link | None:

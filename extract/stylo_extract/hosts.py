@@ -1,6 +1,7 @@
 """Host names in one spelling."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 _HOST = re.compile(r"(\[[0-9a-f:.]{2,45}\]|[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*)\.?(?::\d{0,5})?")
@@ -18,6 +19,7 @@ def host_name(given: str) -> str | None:
     return found[1] if (found := _HOST.fullmatch(name)) else None
 
 
+@lru_cache(maxsize=4)  # Several steps of one conversion ask.
 def host_and_path(url: str | None) -> tuple[str | None, str]:
     try:
         parts = urlsplit(url or "")

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stylo_extract.page.blocks import Block
-from stylo_extract.page.tree import Element
-
-Ints = NDArray[np.intp]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.intp]
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass
@@ -29,24 +28,29 @@ class Ancestry:
         """For each node, how many blocks it holds."""
         return self.end - self.start
 
+    def along(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
+        """[step, block]: a value of each of the block's nodes."""
+        return values.take(self.chain)
+
     def inside(self, nodes: Flags) -> Flags:
         """The blocks below any of the nodes."""
-        return np.asarray(nodes[self.chain].any(axis=0))
+        below: Flags = np.logical_or.reduce(self.along(nodes))
+        return below
 
     def total(self, values: Floats | Flags) -> Floats:
         """For each node, the sum of a per-block value."""
-        running = np.concatenate(([0.0], np.cumsum(values)))
+        running = running_total(values)
         return running[self.end] - running[self.start]
 
     def nearest(self, holds: Flags) -> Ints:
         """For each block, the innermost of its nodes for which a condition holds, or node 0."""
-        along = holds[self.chain]
-        along[-1] = True
-        return np.asarray(self.chain[along.argmax(axis=0), np.arange(len(self.leaf))])
+        innermost: Ints = np.maximum.reduce(self.along(holds * self._numbers))
+        return innermost
 
     def outermost(self, holds: Flags) -> Ints:
         """For each block, the outermost of its nodes for which a condition holds, or its innermost node."""
-        return np.asarray(np.where(holds[self.chain], self.chain, self.leaf).min(axis=0))
+        outermost = np.minimum.reduce(self.along(np.where(holds, self._numbers, len(holds))))
+        return np.asarray(np.minimum(outermost, self.leaf))
 
     def covers(self, block: int) -> Flags:
         return (self.start <= block) & (block < self.end)
@@ -56,32 +60,33 @@ class Ancestry:
         """For each node, its nearest ancestor that holds more blocks."""
         wider = self.parent.copy()
         while (same := (self.count[wider] == self.count) & (wider > 0)).any():
-            wider[same] = self.parent[wider[same]]
+            wider[same] = wider[wider[same]]
         return wider
 
+    @cached_property
+    def _numbers(self) -> Ints:
+        return np.arange(len(self.parent))
 
-def trace(body: Element, blocks: list[Block]) -> tuple[Ancestry, list[Element]]:
-    """The ancestry, and the element of each node."""
-    root = body.getroottree().getroot()
-    numbers, elements, parents, leaves = {root: 0}, [root], [0], []
-    for block in blocks:
-        element: Element | None = block.anchor
-        unseen = []
-        while element is not None and element not in numbers:
-            unseen.append(element)
-            element = element.getparent()
-        node = 0 if element is None else numbers[element]
-        for element in reversed(unseen):
-            parents.append(node)
-            node = numbers[element] = len(elements)
-            elements.append(element)
-        leaves.append(node)
-    parent, steps = np.array(parents), [np.array(leaves)]
-    while steps[-1].any():
+
+def running_total(values: Floats | Flags) -> Floats:
+    """One longer than the values: the sum of those before each, and then of all."""
+    running = np.zeros(len(values) + 1)
+    running[1:] = values
+    return np.add.accumulate(running, out=running)
+
+
+def integers(values: list[int]) -> Ints:
+    """Three times as quick as `np.array`, which first works out the list's shape and type."""
+    return np.fromiter(values, np.intp, len(values))
+
+
+def ancestry(parents: list[int], leaves: list[int]) -> Ancestry:
+    parent, steps = integers(parents), [integers(leaves)]
+    while np.count_nonzero(steps[-1]):
         steps.append(parent[steps[-1]])
     chain = np.array(steps)
-    start, end = np.full(len(parent), len(blocks)), np.zeros(len(parent), np.intp)
-    nodes, positions = chain.ravel(), np.tile(np.arange(len(blocks)), len(chain))
+    start, end = np.full(len(parent), len(leaves)), np.zeros(len(parent), np.intp)
+    nodes, positions = chain.ravel(), np.tile(np.arange(len(leaves)), len(chain))
     np.minimum.at(start, nodes, positions)
     np.maximum.at(end, nodes, positions + 1)
-    return Ancestry(parent, start, end, steps[0], chain), elements
+    return Ancestry(parent, start, end, steps[0], chain)

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from stylo_extract.content.ancestry import Flags, Floats, Ints
-from stylo_extract.content.survey import HEADING, SAME_PAGE, TABLE, Survey
+from stylo_extract.content.survey import HEADING, SAME_PAGE, TABLE, Survey, of_kinds
 from stylo_extract.page.blocks import Block
-from stylo_extract.page.tree import names
+from stylo_extract.page.tree import mentions, names
 
 SHORT = 60  # characters: a label, a name or a price, and not yet a sentence
 WRITTEN_TAGS = names("p li pre table dd dt blockquote code h2 h3 h4 h5 h6")
 _RELATED_HEADING = re.compile(
-    r"related|recommended|see also|further reading|read (?:more|next)|(?:may|might) also|similar", re.I
+    r"related|recommended|see also|further reading|read (?:more|next)|(?:may|might) also|similar"
 )
 _PAGE_TURN = re.compile(
     r"\W*(?:next|previous|prev|older|newer)(?: (?:page|posts?|topic|chapter|article|entries))?\W*", re.I
@@ -32,12 +32,14 @@ class Arrangement:
         self.count = self.tree.count
         self.container = self.tree.nearest(self.count > 1)
         self.repeats = survey.repeats
+        self.node_size = self.tree.total(self.size)
+        self._around = survey.around()
 
     def kept_share(self, kept: Flags) -> Floats:
-        return self.tree.total(self.size * kept) / (self.tree.total(self.size) + 1e-9)
+        return self.tree.total(self.size * kept) / (self.node_size + 1e-9)
 
     def within(self, *kinds: str) -> Flags:
-        return self.tree.inside(self.survey.nodes_of(*kinds))
+        return of_kinds(self._around, kinds)
 
     def nearest_marked(self, marked: Flags) -> tuple[Ints, Ints]:
         """For each block, the marked block at or before it (or -1), and at or after it (or one past the end)."""
@@ -53,12 +55,13 @@ class Arrangement:
         under = self.nothing()
         ends = tree.end[tree.nearest(tree.total(self.columns["links"]) > 0)].tolist()
         level = end = 0
-        for at, block in enumerate(blocks):
-            if block.kind == "heading" and len(block.text) < 50 and _RELATED_HEADING.search(block.text):
-                level, end = block.level, ends[at]
-            elif block.kind == "heading" and block.level <= level and not self.columns["linked"][at]:
-                end = 0
-            under[at] = at < end
+        for at in self.heading.nonzero()[0].tolist():
+            if len(blocks[at].text) < 50 and _RELATED_HEADING.search(blocks[at].text.lower()):
+                under[at:end] = False
+                level, end = blocks[at].level, ends[at]
+                under[at:end] = True
+            elif at < end and blocks[at].level <= level and not self.columns["linked"][at]:
+                under[at:end] = False
         return under
 
     @cached_property
@@ -67,6 +70,8 @@ class Arrangement:
         found = self.nothing()
         short = (self.columns["target"] > SAME_PAGE) & (self.size < np.where(self.columns["kind"] == TABLE, 400, SHORT))
         for at in np.flatnonzero(short & (self.columns["links"] <= 6)).tolist():
+            if not mentions(self.blocks[at].text.lower(), ("next", "prev", "older", "newer")):
+                continue
             labels = [span.text.strip() for span in self.blocks[at].all_spans() if span.link and span.text.strip()]
             turns = [label for label in labels if label.lower() not in _PAGE_UP]
             found[at] = bool(turns) and all(map(_PAGE_TURN.fullmatch, turns))

@@ -1,6 +1,5 @@
 """Gives every block of a page its role."""
 
-from stylo_extract.content.ancestry import trace
 from stylo_extract.content.arrangement import Arrangement
 from stylo_extract.content.keep import choose
 from stylo_extract.content.model import shipped_model
@@ -15,7 +14,7 @@ def classify(page: Page, blocks: list[Block]) -> list[Role]:
     """One role for each block. The blocks themselves are left as they are."""
     if not blocks:
         return []
-    facts = survey(page, blocks, *trace(page.body, blocks))
+    facts = survey(page, blocks)
     chances, columns = shipped_model().judge(facts)
     arrangement = Arrangement(blocks, facts, columns)
     return name_roles(choose(chances, arrangement), arrangement)

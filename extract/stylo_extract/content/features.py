@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stylo_extract.content.ancestry import Floats, Ints
+from stylo_extract.content.ancestry import Floats, Ints, running_total
 from stylo_extract.content.lexicon import PAGE_TYPES, Vocabulary
 from stylo_extract.content.markup import KINDS
-from stylo_extract.content.survey import HEADING, Survey
+from stylo_extract.content.survey import HEADING, Survey, of_kinds
 
 Columns = Iterator[tuple[str, Floats]]
 
 # Text counts as prose from about this size on.
 _PROSE_SIZE = 80
+# The first and last block of each window, counted from the block in question.
+_WINDOWS = {"before": (-6, -1), "after": (1, 6), "around": (-15, 15)}
+_WINDOW_ENDS = (np.array([*_WINDOWS.values()]) + np.array([0, 1])).T[:, :, None]
+_IN_KIND = [f"in_{kind}" for kind in KINDS]
 
 
 class Lexicon(NamedTuple):
@@ -44,19 +48,19 @@ def group_mean(groups: Ints, values: Floats, weights: Floats) -> Floats:
 
 def shifted(values: Floats, by: int) -> Floats:
     """The value of the block `by` places on, or -1 past either end."""
-    out = np.full(len(values), -1.0)
-    if by > 0:
-        out[:-by] = values[by:]
-    else:
-        out[-by:] = values[:by]
-    return out
+    edge = [-1.0] * abs(by)
+    return np.concatenate((values, edge))[by:] if by > 0 else np.concatenate((edge, values))[:by]
 
 
-def window_mean(values: Floats, weights: Floats, first: int, last: int) -> Floats:
-    index = np.arange(len(values))
-    low, high = np.clip(index + first, 0, len(values)), np.clip(index + last + 1, 0, len(values))
-    sums, totals = (np.concatenate(([0.0], np.cumsum(column))) for column in (values * weights, weights))
+def _window_means(values: Floats, weights: Floats, low: Ints, high: Ints) -> Floats:
+    sums, totals = running_total(values * weights), running_total(weights)
     return np.asarray((sums[high] - sums[low]) / (totals[high] - totals[low] + 1e-6))
+
+
+def _least(along: Floats) -> Floats:
+    """As `along.min(axis=0)`, whose wrapper costs as much as the work on an ordinary page."""
+    least: Floats = np.minimum.reduce(along)
+    return least
 
 
 class _View:
@@ -82,9 +86,12 @@ class _View:
         self.node_images = tree.total(block["images"]) / self.node_count
         self.node_prices = tree.total(block["currency"] > 0) / self.node_count
         # The worst word on a container that is too small to be the page's frame.
-        self.doubt = np.where(self.node_prose < 0.6, self.node_least, 0)[tree.chain].min(axis=0)
-        self.likely = self.prose * np.clip(1 + 2.5 * self.doubt, 0.02, 1)
-        self.node_likely = tree.total(self.likely) / self.likely.sum()
+        self.doubt = _least(tree.along(self.node_least * (self.node_prose < 0.6)))
+        self.likely = self.prose * np.minimum(np.maximum(1 + 2.5 * self.doubt, 0.02), 1)
+        self.all_likely = self.likely.sum()
+        self.node_likely = tree.total(self.likely) / self.all_likely
+        self.node_markup = self.node_least + self.node_most
+        self.ones = np.ones(len(self.size))
         self.title = self._title()
 
     def _title(self) -> int:
@@ -92,31 +99,30 @@ class _View:
         block = self.block
         named = block["in_title"] * (1 + self.heading) + (block["level"] == 1)
         if named.max() < 0.5:
-            return int((np.cumsum(self.likely) > 0.03 * self.likely.sum()).argmax())
+            return int((self.likely.cumsum() > 0.03 * self.all_likely).argmax())
         return int((named + (named >= 0.5) + self.doubt - self.linked / 2 - self.index / len(named) / 2).argmax())
 
     def own(self) -> Columns:
         yield from self.block.items()
         yield from {"text_least": self.text.least["any"], "text_lean": self.text_lean}.items()
-        chain = self.tree.chain
+        along = self.tree.along
+        least, most = along(self.node_least), along(self.node_most)
         yield "doubt", self.doubt
-        yield "doubt_near", self.node_least[chain[:3]].min(axis=0)
-        yield "doubt_small", np.where(self.node_prose < 0.15, self.node_least, 0)[chain].min(axis=0)
-        yield "doubt_any", self.node_least[chain].min(axis=0)
-        yield "trust", self.node_most[chain].max(axis=0)
-        yield "trust_near", self.node_most[chain[:3]].max(axis=0)
-        yield "markup_sum", np.where(self.node_prose < 0.9, self.node_least + self.node_most, 0)[chain].sum(axis=0)
+        yield "doubt_near", _least(least[:3])
+        yield "doubt_small", _least(along(self.node_least * (self.node_prose < 0.15)))
+        yield "doubt_any", _least(least)
+        yield "trust", most.max(axis=0)
+        yield "trust_near", most[:3].max(axis=0)
+        yield "markup_sum", along(self.node_markup * (self.node_prose < 0.9)).sum(axis=0)
 
     def by_page_type(self) -> Columns:
         """Reviews are chrome in a shop and replies are content in a thread, so each has its own leanings."""
         tree = self.tree
         branch, peers = tree.outermost(self.node_prose < 0.3), self.survey.path[tree.leaf]
+        within_frame = self.node_prose < 0.8
         for name in ("shop", "thread"):
-            least, most = (
-                np.where(self.node_prose < 0.8, ends[name], 0)[tree.chain]
-                for ends in (self.markup.least, self.markup.most)
-            )
-            yield f"{name}_doubt", least.min(axis=0)
+            least, most = (tree.along(ends[name] * within_frame) for ends in (self.markup.least, self.markup.most))
+            yield f"{name}_doubt", _least(least)
             yield f"{name}_markup", (least + most).sum(axis=0)
             yield f"{name}_branch_lean", (tree.total(self.size * self.text.mean[name]) / self.node_size)[branch]
             yield f"{name}_peers_lean", group_mean(peers, self.text.mean[name], self.size)
@@ -133,14 +139,18 @@ class _View:
             yield f"linked{by:+}", shifted(self.linked, by)
             yield f"kind{by:+}", shifted(self.block["kind"], by)
             yield f"lean{by:+}", shifted(self.text_lean, by)
-        for name, first, last in (("before", -6, -1), ("after", 1, 6), ("around", -15, 15)):
-            yield f"likely_{name}", window_mean(self.likely, np.ones(len(self.size)), first, last)
-            yield f"linked_{name}", window_mean(self.linked, self.size, first, last)
-            yield f"lean_{name}", window_mean(self.text_lean, np.sqrt(self.size), first, last)
+        low, high = np.minimum(np.maximum(self.index + _WINDOW_ENDS, 0), len(self.index))
+        likely = _window_means(self.likely, self.ones, low, high)
+        linked = _window_means(self.linked, self.size, low, high)
+        lean = _window_means(self.text_lean, np.sqrt(self.size), low, high)
+        for number, name in enumerate(_WINDOWS):
+            yield f"likely_{name}", likely[number]
+            yield f"linked_{name}", linked[number]
+            yield f"lean_{name}", lean[number]
 
     def place(self) -> Columns:
         tree, index = self.tree, self.index
-        passed = (np.cumsum(self.likely) - self.likely / 2) / self.likely.sum()
+        passed = (self.likely.cumsum() - self.likely / 2) / self.all_likely
         yield "position", (index + 0.5) / len(index)
         yield "likely_passed", passed
         yield "size_share", self.size / self.node_size[0]
@@ -154,7 +164,7 @@ class _View:
             core = int(np.flatnonzero(self.node_likely > share)[-1])
             outside = np.minimum(index - tree.start[core], 0) + np.maximum(index + 1 - tree.end[core], 0)
             yield f"outside_core{share}", outside.astype(float)
-            yield f"core_linked{share}", np.full(len(index), self.node_linked[core])
+            yield f"core_linked{share}", self.ones * self.node_linked[core]
 
     def containers(self) -> Columns:
         tree = self.tree
@@ -177,27 +187,29 @@ class _View:
         yield f"{name}_likely", self.node_likely[node]
         yield f"{name}_linked", self.node_linked[node]
         yield f"{name}_lean", self.node_lean[node]
-        yield f"{name}_markup", (self.node_least + self.node_most)[node]
+        yield f"{name}_markup", self.node_markup[node]
 
     def kinds(self) -> Columns:
         """For each kind of container, the share of the page's prose in the nearest one round the block, or -1."""
-        along = self.survey.kinds[self.tree.chain]
-        present = int(np.bitwise_or.reduce(self.survey.kinds))
-        shares = self.node_prose[self.tree.chain]
-        for bit, kind in enumerate(KINDS):
-            if present >> bit & 1:
-                nearest = np.where(along & (1 << bit), shares, 2).min(axis=0)
-                yield f"in_{kind}", np.where(nearest == 2, -1, nearest)
-            else:
-                yield f"in_{kind}", np.full(len(self.index), -1.0)
+        tree, kinds = self.tree, self.survey.kinds
+        shares = np.full((len(KINDS), len(self.index)), -1.0)
+        nodes = kinds.nonzero()[0]
+        facts = (kinds, tree.start, tree.end, self.node_prose)
+        # Parents come first, so a nearer container writes over a farther one.
+        for bits, start, end, share in zip(*(fact[nodes].tolist() for fact in facts), strict=True):
+            while bits:
+                bit = bits.bit_length() - 1
+                shares[bit, start:end] = share
+                bits ^= 1 << bit
+        return zip(_IN_KIND, shares, strict=True)
 
     def peers(self) -> Columns:
         """Blocks that one template wrote, and containers that it repeats: cards and posts."""
         tree, path = self.tree, self.survey.path
-        ones = np.ones(len(self.index))
+        ones = self.ones
         for name, group in (("peers", path[tree.leaf]), ("cousins", path[tree.wider[tree.leaf]])):
             yield f"{name}_count", np.bincount(group)[group].astype(float)
-            yield f"{name}_likely", np.bincount(group, self.likely)[group] / self.likely.sum()
+            yield f"{name}_likely", np.bincount(group, self.likely)[group] / self.all_likely
             yield f"{name}_size", group_mean(group, self.size, ones)
             yield f"{name}_linked", group_mean(group, self.linked, self.size)
             yield f"{name}_lean", group_mean(group, self.text_lean, ones)
@@ -214,7 +226,7 @@ class _View:
 
     def section(self) -> Columns:
         tree, index = self.tree, self.index
-        sections = np.cumsum(self.heading)
+        sections = self.heading.cumsum()
         least, lean = self.text.least["heading"] * self.heading, self.text.mean["heading"] * self.heading
         for name, starts in (("heading", self.heading), ("major", self.heading & (self.block["level"] <= 2))):
             last = np.maximum.accumulate(np.where(starts, index, 0))
@@ -234,16 +246,15 @@ class _View:
     def page(self) -> Columns:
         facts = self.survey.page | {
             "blocks": len(self.index),
-            "likely": self.likely.sum(),
-            "likely_share": self.likely.sum() / self.node_size[0],
+            "likely": self.all_likely,
+            "likely_share": self.all_likely / self.node_size[0],
             "linked": self.node_linked[0],
             "prices": self.node_prices[0],
         }
+        around, shares = self.survey.around(), self.prose / self.prose.sum()
         for kind in ("main", "article", "post", "comments", "product", "card", "body"):
-            nodes = self.survey.nodes_of(kind)
-            facts[f"in_{kind}"] = self.prose[self.tree.inside(nodes)].sum() / self.prose.sum()
+            facts[f"in_{kind}"] = shares @ of_kinds(around, (kind,))
         for name in PAGE_TYPES:
             facts |= {f"markup_{name}": self.markup.page[name], f"text_{name}": self.text.page[name]}
         facts["largest_article"] = self.node_prose[self.survey.nodes_of("article")].max(initial=0)
-        for name, value in facts.items():
-            yield f"page_{name}", np.full(len(self.index), float(value))
+        return zip([f"page_{name}" for name in facts], np.array([*facts.values()])[:, None] * self.ones, strict=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stylo_extract.content import restore, strike
-from stylo_extract.content.ancestry import Flags, Floats, Ints
+from stylo_extract.content.ancestry import Flags, Floats, Ints, running_total
 from stylo_extract.content.arrangement import WRITTEN_TAGS, Arrangement
 from stylo_extract.content.features import group_mean
 from stylo_extract.content.survey import Survey
@@ -57,7 +57,7 @@ def _units(blocks: list[Block], survey: Survey) -> Ints:
 
 def _frame(page: Arrangement) -> Flags:
     """The site's own footer, menus and cookie notice. On a very short page they would outweigh the content."""
-    landmarks = page.survey.nodes_of("footer", "nav", "consent") & (page.tree.total(page.size) < 1000)
+    landmarks = page.survey.nodes_of("footer", "nav", "consent") & (page.node_size < 1000)
     landmarks &= ~(page.tree.covers(page.title) & page.heading[page.title])
     return np.asarray(page.tree.inside(landmarks) & ~page.within("main", "article"))
 
@@ -65,9 +65,9 @@ def _frame(page: Arrangement) -> Flags:
 def _with_headings(page: Arrangement, kept: Flags) -> Flags:
     """A heading shares the fate of what stands under it. The title and the names of cards stand alone."""
     columns, result = page.columns, kept.copy()
-    body = np.concatenate(([0.0], np.cumsum(page.size * ~page.heading)))
-    kept_body = np.concatenate(([0.0], np.cumsum(page.size * (kept & ~page.heading))))
-    reach = page.tree.end[page.tree.nearest(page.tree.total(page.size * ~page.heading) > 0)]
+    body = running_total(page.size * ~page.heading).tolist()
+    kept_body = running_total(page.size * (kept & ~page.heading)).tolist()
+    reach = page.tree.end[page.tree.nearest(page.tree.total(page.size * ~page.heading) > 0)].tolist()
     ends = [len(kept)] * 7  # where the next heading of each level or above stands
     for at in np.flatnonzero(page.heading)[::-1].tolist():
         level = page.blocks[at].level

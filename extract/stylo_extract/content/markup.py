@@ -2,9 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final
 
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import Element, attributes_of, tag_of
 
 # Kinds of container. `<x` is a tag, `@x` an ARIA role, and a bare word is part of a class, id or item property.
 KINDS = {
@@ -52,35 +52,56 @@ KINDS = {
     "hero": "hero intro",
 }
 BIT = {kind: 1 << number for number, kind in enumerate(KINDS)}
-KINDS_OF = {
+KINDS_OF: Final = {
     word: sum(BIT[kind] for kind, words in KINDS.items() if word in words.split())
     for word in " ".join(KINDS.values()).split()
 }
-_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
+_WORD: Final = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 # `has-sidebar` and `tag-social` describe the element's surroundings or subject, not the element.
-_NOT_ITS_OWN = re.compile(r"(?<!\S)(?:has|with|no|tag|category)[-_]\S*|\S*[\[:]\S*")
+_NOT_ITS_OWN: Final = tuple(word + dash for word in ("has", "with", "no", "tag", "category") for dash in "-_")
 
 
-class Markup(NamedTuple):
-    shape: str  # the tag and first class, equal for elements that one template repeats
-    words: tuple[str, ...]
-    kinds: int
+class Markup:
+    def __init__(self, shape: str = "", words: tuple[str, ...] = ()) -> None:
+        self.shape = shape  # the tag and first class, equal for elements that one template repeats
+        self.words = words
+        self.kinds = 0
+        for word in words:
+            self.kinds |= KINDS_OF.get(word, 0)
 
 
 def describe(element: Element) -> Markup:
-    get = element.get
-    role = "veiled" if get("aria-hidden") == "true" else get("role", "")
-    return _describe(str(element.tag), get("class", "")[:200], (get("itemprop") or get("id", ""))[:60], role[:20])
+    classes = name = role = ""
+    for attribute, value in attributes_of(element):
+        if attribute == "class":
+            classes = value[:200]
+        elif value and (attribute == "itemprop" or (attribute == "id" and not name)):
+            name = value[:60]
+        elif attribute == "role" and not role:
+            role = value[:20]
+        elif attribute == "aria-hidden" and value == "true":
+            role = "veiled"
+    return _describe(tag_of(element), classes, name, role)
 
 
 @lru_cache(maxsize=16384)
 def _describe(tag: str, classes: str, name: str, role: str) -> Markup:
+    names = classes.split()
+    shape = ".".join([tag, *_words(names[0])]) if names else tag
     # A section's id is its heading, so it says nothing of what the section is for.
-    named = "" if tag == "body" else classes if tag in ("section", "h2", "h3") and not classes else f"{classes} {name}"
-    own = _WORD.findall(_NOT_ITS_OWN.sub("", f"{named} {tag}" if "-" in tag else named))
-    words = tuple(dict.fromkeys([f"<{tag}", *([f"@{role}"] if role else []), *map(str.lower, own)]))
-    kinds = 0
-    for word in words:
-        kinds |= KINDS_OF.get(word, 0)
-    first = _WORD.findall(classes.strip().partition(" ")[0])
-    return Markup(".".join([tag, *first]), words, kinds)
+    if tag == "body":
+        names = []
+    elif name and (classes or tag not in ("section", "h2", "h3")):
+        names += name.split()
+    words = ["<" + tag, "@" + role] if role else ["<" + tag]
+    for each in [*names, tag] if "-" in tag else names:
+        if not (each.startswith(_NOT_ITS_OWN) or "[" in each or ":" in each):
+            for word in _words(each):
+                if (word := word.lower()) not in words:
+                    words.append(word)
+    return Markup(shape, tuple(words))
+
+
+@lru_cache(maxsize=16384)
+def _words(name: str) -> list[str]:
+    return _WORD.findall(name)

@@ -6,10 +6,11 @@ import numpy as np
 
 from stylo_extract.content.ancestry import Flags
 from stylo_extract.content.arrangement import Arrangement
-from stylo_extract.content.survey import SAME_PAGE
+from stylo_extract.content.survey import SAME_PAGE, of_kinds
 from stylo_extract.roles import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
+_TOLD_BY_KIND = (Role.MAIN_CONTENT, Role.ARTICLE, Role.SUMMARY)
 _TRAIL = re.compile(r"\s[›»>/→]\s")
 
 
@@ -18,14 +19,18 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
     # A container of much of the content is the page's frame, whatever it is called.
     small = tree.total(columns["size"] * kept) <= 0.3 * (columns["size"] * kept).sum()
 
+    around = survey.around(small)
+
     def inside(*kinds: str) -> Flags:
-        return tree.inside(survey.nodes_of(*kinds) & small)
+        return of_kinds(around, kinds)
 
     linked = columns["linked"] > 0.3
     before_content = np.cumsum(kept) == 0
     outer = inside("header", "top", "footer", "bottom", "menu", "overlay")
     related = (inside("related") & ~outer) | (page.under_related_heading & ~inside("footer", "menu"))
-    trail = np.array([len(b.spans) > 2 and bool(_TRAIL.search(b.text[:200])) for b in blocks]) & before_content
+    trail = before_content & (columns["links"] >= 2)
+    for at in trail.nonzero()[0].tolist():
+        trail[at] = len(blocks[at].spans) > 2 and bool(_TRAIL.search(blocks[at].text[:200]))
     crumbs = inside("breadcrumb")  # Only the first trail is named: pages repeat it at the foot.
     first = columns["is_copy"] == 0
     # The first that holds names the block.
@@ -39,7 +44,7 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
         (inside("consent"), Role.COOKIE_BANNER),
         (inside("advert"), Role.ADVERTISEMENT),
         (inside("share"), Role.BOILERPLATE),
-        (trail & (columns["links"] >= 2) & ~inside("menu"), Role.BREADCRUMB),
+        (trail & ~inside("menu"), Role.BREADCRUMB),
         (
             (inside("pagination") | page.pagers) & (columns["linked"] > 0) & (columns["target"] > SAME_PAGE) & first,
             Role.RELATED_LINKS,
@@ -58,7 +63,7 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
     ]
     roles = [rules[number][1] for number in np.array([holds for holds, _ in rules]).argmax(axis=0).tolist()]
     for at, block in enumerate(blocks):
-        if roles[at] in (Role.MAIN_CONTENT, Role.ARTICLE, Role.SUMMARY):
+        if roles[at] in _TOLD_BY_KIND:
             roles[at] = _BY_KIND.get(block.kind, roles[at])
         elif block.kind == "heading" and not kept[at] and not linked[at] and at + 1 < len(blocks) and linked[at + 1]:
             roles[at] = roles[at] if kept[at + 1] else roles[at + 1]

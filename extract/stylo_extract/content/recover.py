@@ -79,4 +79,4 @@ def app_shell(page: Page, blocks: list[Block]) -> str | None:
 
 
 def _content_size(blocks: list[Block]) -> int:
-    return sum(len(block.text.encode()) for block in blocks if block.role in CONTENT)
+    return len("".join([block.text for block in blocks if block.role in CONTENT]).encode())

@@ -66,7 +66,7 @@ def card_links(page: Arrangement, kept: Flags) -> Flags:
     """A kept card that has lost its link gets back the longest."""
     tree, linked = page.tree, page.columns["linked"] * page.size
     cards = (page.repeats >= 3) & (page.count > 1) & (page.count <= 12) & (page.kept_share(kept) > 0.5)
-    cards &= (tree.total(linked * kept) == 0) & (tree.total(linked) > 8) & (tree.total(page.size) < 600)
+    cards &= (tree.total(linked * kept) == 0) & (tree.total(linked) > 8) & (page.node_size < 600)
     added = page.nothing()
     for start, end in zip(tree.start[cards].tolist(), tree.end[cards].tolist(), strict=True):
         added[start + (linked[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
@@ -84,7 +84,7 @@ def card_prices(page: Arrangement, kept: Flags) -> Flags:
 def authors(page: Arrangement, kept: Flags) -> Flags:
     """Each kept post of a thread gets the first name that stands in it."""
     tree = page.tree
-    named = page.survey.nodes_of("byline") & (tree.total(page.size) < 300)
+    named = page.survey.nodes_of("byline") & (page.node_size < 300)
     names = tree.inside(named) & (page.size > 1) & (page.size < SHORT)
     posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~names)) > 0) & (tree.total(names) > 0)
     post = tree.nearest(posts)

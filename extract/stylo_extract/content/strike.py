@@ -52,7 +52,7 @@ def copies(page: Arrangement, kept: Flags) -> Flags:
     tree, original = page.tree, page.survey.original
     copy = (original < page.index) & kept[original] & (page.columns["nested"] < QUOTED) & (page.columns["kind"] < CODE)
     long = copy & (page.size > 2 * SHORT)
-    passages = (tree.total(page.size * copy) == tree.total(page.size)) & (tree.total(long) >= 4)
+    passages = (tree.total(page.size * copy) == page.node_size) & (tree.total(long) >= 4)
     return np.asarray(tree.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
 
 

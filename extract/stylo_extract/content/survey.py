@@ -3,27 +3,25 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from urllib.parse import urlsplit
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stylo_extract.content.ancestry import Ancestry, Flags, Floats, Ints
+from stylo_extract.content.ancestry import Ancestry, Flags, Floats, Ints, ancestry, integers
 from stylo_extract.content.markup import BIT, Markup, describe
 from stylo_extract.page.blocks import BOLD, ITALIC, Block, Nest
 from stylo_extract.page.outline import key
 from stylo_extract.page.parse import Page
-from stylo_extract.page.schema import types
 from stylo_extract.page.titles import declared_title
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import Element, tidy
 
 _CHARACTERS = ("other", "upper", "digit", "stop", "comma", "currency", "wide", "symbol")
 _STOPS, _COMMAS = ".!?。！？؟۔।", ",;，、；،؛"
 # A Han, kana or Hangul character says about as much as this many Latin letters.
 _WIDE_WEIGHT = 2.5
 _WORD = re.compile(r"[^\W\d]+|\d|[©$€£|»›→?:@%]")
-_DIGITS = str.maketrans("123456789", "0" * 9)
 # The values of the columns `kind`, `nested` and `target`.
 PARAGRAPH, HEADING, CODE, TABLE, RULE = range(5)
 UNNESTED, BULLETED, NUMBERED, QUOTED, ALERTED = range(5)
@@ -51,33 +49,77 @@ class Survey:
     markup: list[Markup]  # of each node
     kinds: NDArray[np.int64]  # of each node, as bits
     path: Ints  # of each node: equal where the shapes from the root down are
+    repeats: Ints  # for each node, how many have its path
     words: list[list[str]]  # the first of each block
     original: Ints  # for each block, the first with the same text
     blocks: dict[str, Floats]
     page: dict[str, float]
 
-    @cached_property
-    def repeats(self) -> Ints:
-        """For each node, how many have its path."""
-        return np.bincount(self.path)[self.path]
-
     def nodes_of(self, *kinds: str) -> Flags:
-        return np.asarray(self.kinds & sum(BIT[kind] for kind in kinds) > 0)
+        return of_kinds(self.kinds, kinds)
+
+    def around(self, nodes: Flags | bool = True) -> NDArray[np.int64]:
+        """For each block, the kinds of those of its nodes that are among `nodes`, as bits."""
+        bits: NDArray[np.int64] = np.bitwise_or.reduce(self.tree.along(self.kinds * nodes))
+        return bits
 
 
-def survey(page: Page, blocks: list[Block], tree: Ancestry, elements: list[Element]) -> Survey:
-    markup = [describe(element) for element in elements]
-    paths: dict[tuple[int, str], int] = {}
-    path = [0]
-    for parent, described in zip(tree.parent[1:].tolist(), markup[1:], strict=True):
-        path.append(paths.setdefault((path[parent], described.shape), len(paths) + 1))
+def of_kinds(bits: NDArray[np.int64], kinds: tuple[str, ...]) -> Flags:
+    return (bits & sum(BIT[kind] for kind in kinds)).astype(bool)
+
+
+def survey(page: Page, blocks: list[Block]) -> Survey:
+    nodes = _Nodes(page.root)
+    leaves = [nodes.number(block.anchor) for block in blocks]
     texts = [block.text for block in blocks]
-    words = [_WORD.findall(text[:100].lower().translate(_DIGITS)) for text in texts]
     first: dict[str, int] = {}
-    original = np.array([first.setdefault(text, index) if text else index for index, text in enumerate(texts)])
-    columns = _characters(texts) | _spans(blocks) | _echoes(page, texts, original)
-    kinds = np.array([described.kinds for described in markup])
-    return Survey(tree, markup, kinds, np.array(path), words, original, columns, _page_facts(page))
+    words: list[list[str]] = []
+    firsts: list[int] = []
+    for index, text in enumerate(texts):
+        firsts.append(first.setdefault(text, index) if text else index)
+        words.append(words[firsts[-1]] if firsts[-1] < index else _first_words(text))
+    original, path = integers(firsts), integers(nodes.paths)
+    return Survey(
+        tree=ancestry(nodes.parents, leaves),
+        markup=nodes.markup,
+        kinds=integers([described.kinds for described in nodes.markup]),
+        path=path,
+        repeats=np.bincount(path)[path],
+        words=words,
+        original=original,
+        blocks=_characters(texts) | _spans(blocks) | _echoes(page, texts, words, original),
+        page=_page_facts(page),
+    )
+
+
+class _Nodes:
+    """Numbers the elements that hold blocks, parents before children."""
+
+    def __init__(self, root: Element) -> None:
+        self.parents, self.paths, self.markup = [0], [0], [describe(root)]
+        self._numbers: dict[Element | None, int] = {root: 0, None: 0}
+        self._paths: dict[tuple[int, str], int] = {}
+
+    def number(self, element: Element | None) -> int:
+        number = self._numbers.get(element, -1)
+        if number < 0 and element is not None:
+            parent, described = self.number(element.getparent()), describe(element)
+            number = self._numbers[element] = len(self.parents)
+            self.parents.append(parent)
+            self.markup.append(described)
+            self.paths.append(self._paths.setdefault((self.paths[parent], described.shape), len(self._paths) + 1))
+        return number
+
+
+def _first_words(text: str) -> list[str]:
+    """In lower case. Each digit is a word, and all are the same one."""
+    words: list[str] = []
+    for piece in text[:100].lower().split():
+        if piece.isalpha():
+            words.append(piece)
+        else:
+            words += ["0" if "1" <= word <= "9" else word for word in _WORD.findall(piece)]
+    return words
 
 
 @cache
@@ -92,9 +134,9 @@ def _character_classes() -> NDArray[np.uint8]:
 
 
 def _characters(texts: list[str]) -> dict[str, Floats]:
-    lengths = np.array([len(text) for text in texts])
+    lengths = integers([len(text) for text in texts])
     codes = np.frombuffer("".join([*texts, " "]).encode("utf-32-le", "replace"), np.uint32)
-    classes = _character_classes()[np.minimum(codes, 0xFFFF)]
+    classes = _character_classes().take(codes, mode="clip")
     slots = np.repeat(np.arange(len(texts)) * len(_CHARACTERS), lengths) + classes[:-1]
     counts = np.bincount(slots, minlength=len(texts) * len(_CHARACTERS)).reshape(len(texts), -1).T.astype(float)
     count = dict(zip(_CHARACTERS, counts, strict=True))
@@ -103,34 +145,34 @@ def _characters(texts: list[str]) -> dict[str, Floats]:
     return shares | {
         "size": size,
         "currency": count["currency"],
-        "ends_sentence": (classes[np.cumsum(lengths) - 1] == _CHARACTERS.index("stop")) * (lengths > 0) * 1.0,
+        "ends_sentence": (classes[lengths.cumsum() - 1] == _CHARACTERS.index("stop")) * (lengths > 0) * 1.0,
         "cut_short": np.array([text.endswith(("…", "...", "…]")) for text in texts], float),
     }
 
 
 def _spans(blocks: list[Block]) -> dict[str, Floats]:
-    rows = []
+    rows: list[float] = []
     for block in blocks:
         length = linked = bold = italic = links = images = code = 0
         href = ""
-        for kind, text, style, link, _ in block.all_spans() if block.table else block.spans:
-            if kind == "image":
+        for span in block.all_spans():
+            if span.kind == "image":
                 images += 1
-            elif size := len(text.strip()):
+            elif size := len(span.text.strip()):
                 length += size
-                code += kind == "code"
-                bold += size * (style & BOLD > 0)
-                italic += size * (style & ITALIC > 0)
-                linked += size * (link is not None)
-            if link and link.href != href:
-                links, href = links + 1, link.href
+                code += span.kind == "code"
+                bold += size if span.style & BOLD else 0
+                italic += size if span.style & ITALIC else 0
+                linked += size if span.link else 0
+            if span.link and span.link.href != href:
+                links, href = links + 1, span.link.href
         length = length or 1
         target = NO_LINK if not href else SAME_PAGE if href[0] == "#" else ABSOLUTE if href[:4] == "http" else RELATIVE
         nested = _nesting(block.nests[-1]) if block.nests else UNNESTED
-        shares = linked / length, bold / length, italic / length
-        rows.append((*shares, links, images, code, target, nested, _KINDS[block.kind], block.level))
+        rows += [linked / length, bold / length, italic / length]
+        rows += [links, images, code, target, nested, _KINDS[block.kind], block.level]
     names = "linked", "bold", "italic", "links", "images", "code", "target", "nested", "kind", "level"
-    return dict(zip(names, np.array(rows, float).T, strict=True))
+    return dict(zip(names, np.fromiter(rows, float, len(rows)).reshape(len(blocks), -1).T.copy(), strict=True))
 
 
 def _nesting(nest: Nest) -> int:
@@ -139,35 +181,36 @@ def _nesting(nest: Nest) -> int:
     return ALERTED if nest.alert else QUOTED
 
 
-def _echoes(page: Page, texts: list[str], original: Ints) -> dict[str, Floats]:
+def _echoes(page: Page, texts: list[str], words: list[list[str]], original: Ints) -> dict[str, Floats]:
     """Where else each block's text stands: on the page, in its title, or in what it declares about itself."""
     title = key(declared_title(page)[:300])
     declared = [page.meta.get("description", ""), page.meta.get("og:description", "")]
     keys = ("description", "articleBody", "text", "name")
     declared += [value for node in page.schema.nodes[:300] for key in keys if isinstance(value := node.get(key), str)]
-    summary = " ".join(" ".join(declared)[:6000].split())
+    summary = tidy(" ".join(declared)[:6000])
     return {
         "copies": np.bincount(original)[original] * np.array([text != "" for text in texts], float),
         "is_copy": (original < np.arange(len(texts))) * 1.0,
-        "in_title": np.array([_share_of(title, text) for text in texts], float),
+        "in_title": np.array([_share_of(title, text, own) for text, own in zip(texts, words, strict=True)], float),
         "declared": np.array([len(text) > 15 and text[:40] in summary for text in texts], float),
     }
 
 
-def _share_of(title: str, text: str) -> float:
-    text = key(text) if len(text) <= 2 * len(title) + 5 else ""
+def _share_of(title: str, text: str, words: list[str]) -> float:
+    if len(text) > 2 * len(title) + 5 or any(word.isascii() and word.isalpha() and word not in title for word in words):
+        return 0
+    text = key(text)
     return len(text) / len(title) if len(text) > 2 and text in title else 0
 
 
 def _page_facts(page: Page) -> dict[str, float]:
-    declared = {name for node in page.schema.nodes for name in types(node)}
     try:
         address = urlsplit((page.url or "").lower())
     except ValueError:
         address = urlsplit("")
     kind = page.meta.get("og:type", "").lower()
     return {
-        **{f"schema_{name}": any(t.endswith(ends) for t in declared) for name, ends in _SCHEMA_TYPES.items()},
+        **{f"schema_{name}": any(t.endswith(ends) for t in page.schema.types) for name, ends in _SCHEMA_TYPES.items()},
         **{f"url_{name}": bool(pattern.search(address.netloc + address.path)) for name, pattern in _PATHS.items()},
         "url_steps": len([step for step in address.path.split("/") if step]) if page.url else 2,
         "url_hyphens": address.path.count("-"),

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median, median_low
 
-from stylo_extract.layouts.gate import Matcher, Tally, objection, place_of
+from stylo_extract.layouts.gate import Matcher, Tally, locate, objection, place_of, raw_hashes, read_by
 from stylo_extract.layouts.induce import induce
-from stylo_extract.layouts.model import Fit, LearnedRule
+from stylo_extract.layouts.model import Fit, LearnedRule, Size, Sketch
 from stylo_extract.layouts.pool import Pool
-from stylo_extract.layouts.sketch import Size, Sketch
+from stylo_extract.options import Options
+from stylo_extract.page.parse import Page
 from stylo_extract.roles import KEPT, Profile, Role
 
 # The classifier is noisy, and more so about what it drops, so keeping more than it does is forgiven more readily.
@@ -148,3 +149,25 @@ def widened(fit: Fit, trial: Trial) -> Fit:
                 *(old if new <= old else new + new // 4 for old, new in zip(rule.limit, size, strict=True))
             )
     return wider
+
+
+def rehearsed(fit: Fit, page: Page, sketch: Sketch) -> Fit:
+    """The fit after a try on the page itself, whose blocks selectors may cut otherwise than its sketch shows.
+
+    If the gate passes the page, reading everything, its chrome need not be read while it says the same.
+    """
+    trial, found = try_on(fit.rules, sketch), locate(Matcher(fit.rules), page.body)
+    if not trial.agrees or objection(fit, trial.tally):
+        return fit
+
+    def admitting_page(fit: Fit) -> Fit:
+        trial.tally = read_by(fit.rules, found, page, Options())[1]
+        return widened(fit, trial) if objection(fit, trial.tally) else fit
+
+    fit = admitting_page(fit)
+    if objection(fit, trial.tally):
+        return fit
+    for index, wording in raw_hashes(fit.rules, found).items():
+        if not fit.rules[index].repeats:
+            fit.rules[index].usual = fit.rules[index].usual or wording
+    return admitting_page(fit)

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from lxml import etree
 
-from stylo_extract.layouts.model import Fit, LearnedRule
-from stylo_extract.layouts.sketch import Size, weigh
+from stylo_extract.layouts.model import Fit, LearnedRule, Size
+from stylo_extract.layouts.sketch import weigh
 from stylo_extract.layouts.steps import CHILD, Keys, digest, steps_of
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Block, Reading
 from stylo_extract.page.parse import Page
 from stylo_extract.page.read import read
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import Element, children_of, tag_of
 from stylo_extract.roles import KEPT, Role
 
 Place = TypeVar("Place")
@@ -64,11 +64,11 @@ class Matcher:
 
     def __init__(self, rules: Sequence[LearnedRule]) -> None:
         self.rules = rules
-        self._by_last_step: dict[tuple[bool, int], list[tuple[int, list[int]]]] = {}
+        self._by_last_step: dict[int, list[tuple[bool, int, list[int]]]] = {}
         self.inside_tags: set[str] = set()
         for index, rule in enumerate(rules):
             *above, last = rule.selector.split(CHILD)
-            self._by_last_step.setdefault((rule.inside, digest(last)), []).append((index, [*map(digest, above[::-1])]))
+            self._by_last_step.setdefault(digest(last), []).append((rule.inside, index, [*map(digest, above[::-1])]))
             if rule.inside:
                 self.inside_tags.add(last.replace("#", ".").replace("[", ".").partition(".")[0])
 
@@ -78,7 +78,9 @@ class Matcher:
         """The index of the first rule that matches."""
         found = None
         for key in keys(place):
-            for index, above in self._by_last_step.get((inside, key), ()):
+            for applies_inside, index, above in self._by_last_step.get(key, []):
+                if applies_inside != inside:
+                    continue
                 at: Place | None = place
                 for step in above:
                     if at is None or (at := parent(at)) is None or step not in keys(at):
@@ -89,7 +91,7 @@ class Matcher:
 
 
 def _keys(element: Element) -> Keys:
-    return steps_of(element)[1]
+    return steps_of(element).keys
 
 
 def locate(matcher: Matcher, body: Element) -> dict[Element, int]:
@@ -99,7 +101,7 @@ def locate(matcher: Matcher, body: Element) -> dict[Element, int]:
     for element in queue:
         index = matcher.match(False, element, _keys, Element.getparent)
         if index is None:
-            queue += [child for child in element if child.tag not in _TEXTLESS]
+            queue += [child for child in children_of(element) if tag_of(child) not in _TEXTLESS]
             continue
         found[element] = index
         if matcher.rules[index].role is Role.MAIN_CONTENT and matcher.inside_tags:
@@ -127,14 +129,8 @@ def apply(fit: Fit, matcher: Matcher, page: Page, options: Options) -> Reading |
     rules, found = fit.rules, locate(matcher, page.body)
     if not any(rules[index].role is Role.MAIN_CONTENT for index in found.values()):
         return next((f"{rule.selector} no longer matches" for rule in rules if rule.required), "no selector matches")
-    # What the profile drops is passed over while it says what it usually does. Otherwise it is read, to be weighed.
-    roles = [Role.UNKNOWN if rule.role in _UNREAD else rule.role for rule in rules]
-    for index, wording in raw_hashes(rules, found).items():
-        rule = rules[index]
-        if rule.role not in KEPT[options.profile] and wording == rule.usual != 0:
-            roles[index] = Role.BOILERPLATE
-    reading = read(page, options, {element: roles[index] for element, index in found.items()}, _UNREAD)
-    if why := objection(fit, _tally(rules, found, reading.blocks)):
+    reading, tally = read_by(rules, found, page, options)
+    if why := objection(fit, tally):
         return why
     has_body = any(
         block.role is Role.MAIN_CONTENT and block.kind not in ("heading", "rule") for block in reading.blocks
@@ -142,8 +138,21 @@ def apply(fit: Fit, matcher: Matcher, page: Page, options: Options) -> Reading |
     return reading if has_body else "the selectors find only headings"
 
 
+def read_by(
+    rules: Sequence[LearnedRule], found: dict[Element, int], page: Page, options: Options
+) -> tuple[Reading, Tally]:
+    # What the profile drops is passed over while it says what it usually does. Otherwise it is read, to be weighed.
+    roles = [Role.UNKNOWN if rule.role in _UNREAD else rule.role for rule in rules]
+    for index, wording in raw_hashes(rules, found).items():
+        rule = rules[index]
+        if rule.role not in KEPT[options.profile] and wording == rule.usual != 0:
+            roles[index] = Role.BOILERPLATE
+    reading = read(page, options, {element: roles[index] for element, index in found.items()}, _UNREAD)
+    return reading, _tally(rules, found, reading.blocks)
+
+
 def _tally(rules: Sequence[LearnedRule], found: dict[Element, int], blocks: list[Block]) -> Tally:
-    tally = Tally()
+    tally, texts, proses = Tally(), [0] * len(rules), [0] * len(rules)
     owners: dict[Element | None, int | None] = {None: None}
     owners.update(found.items())
     repeated: defaultdict[int, list[Block]] = defaultdict(list)
@@ -156,15 +165,19 @@ def _tally(rules: Sequence[LearnedRule], found: dict[Element, int], blocks: list
     for block in blocks:
         index = owner(block.element)
         if index is None:
-            if length := weigh(block).text:
+            if length := weigh(block)[0]:
                 tally.loose += length
                 way = (block.element, *block.element.iterancestors())
                 tally.loose_at.add(place_of(_keys(element)[0] for element in way[:-2]))
         elif rules[index].repeats:
             repeated[index].append(block)
+        elif block.role is Role.MAIN_CONTENT:
+            texts[index] += len(block.text) or weigh(block)[0]
         else:
-            size = Size(len(block.text) or weigh(block).text) if block.role is Role.MAIN_CONTENT else weigh(block)
-            tally.by_rule[index] = tally.by_rule[index].plus(size)
+            text, prose = weigh(block)
+            texts[index] += text
+            proses[index] += prose
+    tally.by_rule.update({index: Size(text, proses[index]) for index, text in enumerate(texts) if text})
     for index, box in repeated.items():
         # A box is dropped for saying the same on every page. Once it says something else, it is content.
         if any(digest(block.text) not in rules[index].repeats for block in box if block.kind != "rule"):

@@ -5,16 +5,16 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 from stylo_extract.layouts import lessons
 from stylo_extract.layouts.fingerprint import Frame, fingerprint
-from stylo_extract.layouts.fitting import try_on
-from stylo_extract.layouts.gate import Matcher, apply, locate, raw_hashes
-from stylo_extract.layouts.model import Evidence, Layout
+from stylo_extract.layouts.fitting import rehearsed, try_on
+from stylo_extract.layouts.gate import apply
+from stylo_extract.layouts.model import Evidence, Layout, Sketch
 from stylo_extract.layouts.shelf import Shelf, log, open_store
-from stylo_extract.layouts.sketch import Sketch, sketch
+from stylo_extract.layouts.sketch import sketch
 from stylo_extract.layouts.store import SqliteStore, Store, StoreError
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import Block, Reading
@@ -88,7 +88,7 @@ class Learner:
         reading = classify(page, options)
         nearest = shelf.layouts[failed] if failed else next(iter(alike), None)
         if learn and not (nearest and nearest.failures >= _HOPELESS and self._turn(f"{host} miss") % RECHECK_EVERY):
-            blocks = [replace(block) for block in reading.blocks]  # Later steps rewrite the originals.
+            blocks = [block.copy() for block in reading.blocks]  # Later steps rewrite the originals.
             self._lessons.append(_Lesson(host, page, frame, lambda: blocks, failed, why))
         return reading, "refit" if failed else "novel"
 
@@ -201,21 +201,11 @@ class Learner:
             drift, sibling = lessons.miss(layout, evidence, page, steps, lesson.why, hits.get(layout.id, 0))
         else:
             lessons.gather(layout, evidence, page, steps)
-        if layout.fit is not before.fit:
-            _note_wording(layout, lesson.page)
+        if layout.fit and layout.fit is not before.fit:
+            layout.fit = rehearsed(layout.fit, lesson.page, page)
         changes = {layout.id: (layout, evidence)} | ({sibling[0].id: sibling} if sibling else {})
         revise = before.fit is not None and layout.version != before.version
         saved = self._ask(lambda store: shelf.store is store and shelf.save(changes, revise))
         if saved and drift:
             self._events.append(Drift(lesson.host, layout.id, layout.version, drift))
         return saved
-
-
-def _note_wording(layout: Layout, page: Page) -> None:
-    """If the gate, reading everything, passes the page in hand, its chrome need not be read while it says the same."""
-    if fit := layout.fit:
-        matcher = Matcher(fit.rules)
-        if not isinstance(apply(fit, matcher, page, Options()), str):
-            for index, wording in raw_hashes(fit.rules, locate(matcher, page.body)).items():
-                if not fit.rules[index].repeats:
-                    fit.rules[index].usual = fit.rules[index].usual or wording

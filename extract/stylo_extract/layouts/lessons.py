@@ -3,11 +3,10 @@
 import time
 from collections.abc import Mapping
 
-from stylo_extract.layouts.fingerprint import similarity
 from stylo_extract.layouts.fitting import fit_to, try_on, widened
+from stylo_extract.layouts.frames import similarity
 from stylo_extract.layouts.gate import objection
-from stylo_extract.layouts.model import Evidence, Fit, Layout, Version
-from stylo_extract.layouts.sketch import Sketch
+from stylo_extract.layouts.model import Evidence, Fit, Layout, Sketch, Version
 
 FIRST_PAGES = 4
 SUSTAINED = 3

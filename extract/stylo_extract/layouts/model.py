@@ -1,16 +1,46 @@
 """What the store holds. These models are also the format of `stylo layouts export`."""
 
-from typing import Annotated
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from stylo_extract.layouts.sketch import Size, Sketch
-from stylo_extract.layouts.steps import is_learnable
+from stylo_extract.layouts.steps import Keys, is_learnable
 from stylo_extract.roles import Profile, Role
 
 FORMAT = 1
 MAX_LAYOUTS = 16  # for each host
 MAX_RULES = 120
+
+
+class Size(NamedTuple):
+    """In characters."""
+
+    text: int = 0
+    prose: int = 0  # the part outside links
+
+    def plus(self, other: "Size") -> "Size":
+        return Size(self.text + other.text, self.prose + other.prose)
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """All the siblings that have the same steps. Its counts are of their own text, without their children's."""
+
+    parent: int  # the index of an earlier node; -1 for the body
+    keys: Keys
+    roles: dict[Role, int] = field(default_factory=dict)
+    prose: int = 0
+    headings: int = 0
+    vital: int = 0  # warnings, prices and stock lines
+    hashes: list[int] = field(default_factory=list)  # of the blocks that are content
+
+
+@dataclass(slots=True, eq=False)
+class Sketch:
+    checksum: int
+    nodes: list[Node]
+    wording: list[int]  # a sample of the hashes of word pairs, by which near-copies are known
 
 
 def _learnable(selector: str) -> str:

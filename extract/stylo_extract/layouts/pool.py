@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from stylo_extract.layouts.sketch import Node, Sketch
+from stylo_extract.layouts.model import Node, Sketch
 from stylo_extract.layouts.steps import CHILD, fragility, stands_alone
 from stylo_extract.roles import Role
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from stylo_extract.layouts.fingerprint import similarity
+from stylo_extract.layouts.frames import similarity
 from stylo_extract.layouts.pool import Part, Pool, Selector, by_page
 from stylo_extract.layouts.sketch import MAX_REPEATED_BLOCKS, UNREPEATABLE
 

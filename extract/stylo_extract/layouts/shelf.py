@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from stylo_extract.layouts.fingerprint import FrameIndex
+from stylo_extract.layouts.frames import FrameIndex
 from stylo_extract.layouts.gate import Matcher
 from stylo_extract.layouts.model import MAX_LAYOUTS, Evidence, Layout
 from stylo_extract.layouts.store import SqliteStore, Store

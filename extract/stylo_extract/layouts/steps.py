@@ -8,7 +8,7 @@ import re
 import zlib
 from functools import lru_cache
 
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import BLOCK_TAGS, Element, attributes_of, tag_of
 
 CHILD = " > "
 Keys = tuple[int, ...]  # the hashes of an element's steps; the first is its bare tag
@@ -23,6 +23,7 @@ _UTILITY = re.compile(
     r".*\d.*|.{1,2}|(?:[a-z]{1,2}|col|max|min|text|font|flex|grid|items|justify|border|gap|align|overflow)-.*"
     r"|flex|grid|row|col|block|relative|absolute|border|container|wrapper|inner"
 )
+_DIGITS = re.compile(r"\d+")
 _STEP = re.compile(r'([a-z][a-z0-9_-]*)(?:[.#]([\w-]+)|\[(?:role|class\*)="([\w-]+)"\])?', re.A)
 _LANDMARKS = frozenset({"body", "main", "article", "header", "footer", "nav", "aside", "form", "h1"})
 
@@ -31,38 +32,61 @@ def digest(text: str) -> int:
     return zlib.crc32(text.encode("utf-8", "replace"))
 
 
-def steps_of(element: Element) -> tuple[tuple[str, ...], Keys]:
-    get = element.get
-    return _steps(str(element.tag), get("class", "")[:400], get("id", "")[:61], get("role", "")[:30])
+class Steps:
+    """All the steps that name one element, and their keys."""
+
+    def __init__(self, tag: str, marks: list[str]) -> None:
+        self.names = [tag] + [tag + mark for mark in marks]
+        self.keys: Keys = tuple([digest(name) for name in self.names])
+
+
+def steps_of(element: Element) -> Steps:
+    classes = identifier = role = ""
+    for attribute, value in attributes_of(element):
+        if attribute == "class":
+            classes = value[:400]
+        elif attribute == "id":
+            identifier = value[:61]
+        elif attribute == "role":
+            role = value[:30]
+    return _steps(tag_of(element), classes, identifier, role)
 
 
 @lru_cache(maxsize=16384)
-def _steps(tag: str, classes: str, identifier: str, role: str) -> tuple[tuple[str, ...], Keys]:
-    if not _STEP.fullmatch(tag):
-        return ("*",), (digest("*"),)
-    marks = list(dict.fromkeys(filter(None, map(_class_step, classes.split()))))[:_CLASSES_TRIED]
-    if _NAME.fullmatch(identifier) and not _SERIAL.search(identifier):
+def _steps(tag: str, classes: str, identifier: str, role: str) -> Steps:
+    if tag not in BLOCK_TAGS and not _STEP.fullmatch(tag):
+        return Steps("*", [])
+    marks: list[str] = []
+    for name in classes.split():
+        if len(marks) < _CLASSES_TRIED and (step := _class_step(name)) and step not in marks:
+            marks.append(step)
+    if identifier and _NAME.fullmatch(identifier) and not _is_serial(identifier):
         marks.append(f"#{identifier}")
-    if _NAME.fullmatch(role):
+    if role and _NAME.fullmatch(role):
         marks.append(f'[role="{role}"]')
-    steps = (tag, *[tag + mark for mark in marks])
-    return steps, tuple(map(digest, steps))
+    return Steps(tag, marks)
+
+
+def _is_serial(name: str) -> bool:
+    return any(48 <= byte <= 57 for byte in name.encode()) and _SERIAL.search(name) is not None
 
 
 @lru_cache(maxsize=16384)
 def _class_step(name: str) -> str | None:
     if not _NAME.fullmatch(name) or _STATE.fullmatch(name):
         return None
-    if module := _MODULE.fullmatch(name):
+    if "__" in name and (module := _MODULE.fullmatch(name)):
         return f'[class*="{module[1]}"]'
-    return None if _SERIAL.search(name) else f".{name}"
+    return None if _is_serial(name) else f".{name}"
 
 
 @lru_cache(maxsize=16384)
 def frame_name(classes: str) -> str:
     """The first class that would survive a rebuild of the site, without its digits."""
-    steps = filter(None, map(_class_step, classes.split()))
-    return next((re.sub(r"\d+", "", step) for step in steps if step[0] == "[" or not _HASHED.search(step[1:])), "")
+    for name in classes.split():
+        if (step := _class_step(name)) and (step[0] == "[" or not _HASHED.search(step[1:])):
+            return _DIGITS.sub("", step)
+    return ""
 
 
 def is_learnable(selector: str) -> bool:

@@ -23,6 +23,7 @@ _BLOCK_MARKER = re.compile(
 )
 _LOOKS_LIKE_MATH = re.compile(r"\$\$|\$[^\s$][^$]*(?<!\s)\$(?!\d)")
 _UNSAFE_IN_ADDRESS = re.compile(r"[\s<>\\|`\"\x00-\x1f\x7f-\x9f]")
+_MAY_END_ADDRESS = re.compile(r"[^!#-%'*-;=?-\[\]-_a-{}~]")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 _PLAIN_PARENTHESES = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 
@@ -31,7 +32,7 @@ def paired_marks(line: str, has_math: bool, has_style: bool) -> str:
     """Which of `~` and `$` need escaping in this paragraph. Alone, neither is markup."""
     # cmark-gfm looks past a tilde when it judges the delimiter beside it.
     tilde = "~" if has_style or line.count("~") > 1 else ""
-    return tilde + ("$" if has_math or _LOOKS_LIKE_MATH.search(line) else "")
+    return tilde + ("$" if has_math or ("$" in line and _LOOKS_LIKE_MATH.search(line)) else "")
 
 
 def text(value: str, marks: str = "", in_label: bool = False) -> str:
@@ -49,6 +50,8 @@ def line_starts(paragraph: str) -> str:
 
 
 def address(url: str) -> str:
+    if not _MAY_END_ADDRESS.search(url):
+        return url
     url = _ENTITY.sub("&amp;", _UNSAFE_IN_ADDRESS.sub(lambda found: quote(found[0]), url))
     return url if _PLAIN_PARENTHESES.fullmatch(url) else url.replace("(", r"\(").replace(")", r"\)")
 

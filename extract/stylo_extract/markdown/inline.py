@@ -3,7 +3,6 @@
 import string
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from stylo_extract.markdown import escape
 from stylo_extract.markdown.spans import TAGS, Run, nest
@@ -27,11 +26,9 @@ def write_spans(spans: list[Span], label: Callable[[str], str], line_break: str 
     return _Line(label, line_break, marks).write(nest(spans, without), in_link=False, in_emphasis=False)
 
 
-@dataclass
 class _Line:
-    label: Callable[[str], str]
-    line_break: str
-    marks: str
+    def __init__(self, label: Callable[[str], str], line_break: str, marks: str) -> None:
+        self.label, self.line_break, self.marks = label, line_break, marks
 
     def write(self, parts: list[Run | Span], in_link: bool, in_emphasis: bool) -> str:
         pieces = [self._part(part, in_link, in_emphasis) for part in parts]

@@ -1,19 +1,16 @@
 """Turns a block's flat spans into nested runs, as both Markdown and HTML need them."""
 
-from dataclasses import dataclass
-
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Span
-from stylo_extract.page.tree import printable
+from stylo_extract.page.tree import printable, tidy
 
 TAGS = {BOLD: "strong", ITALIC: "em", STRUCK: "del", SUPERSCRIPT: "sup", SUBSCRIPT: "sub"}
 
 
-@dataclass(slots=True)
 class Run:
     """Spans that share one style or link."""
 
-    mark: int | Link
-    parts: list["Run | Span"]
+    def __init__(self, mark: int | Link, parts: list["Run | Span"]) -> None:
+        self.mark, self.parts = mark, parts
 
 
 def nest(spans: list[Span], without: int = 0) -> list[Run | Span]:
@@ -30,7 +27,7 @@ def _collapse(spans: list[Span], without: int) -> list[Span]:
             gap = "\n"
             continue
         raw = printable(span.text)
-        words = " ".join(raw.split())
+        words = tidy(raw)
         flows = span.kind in ("text", "code")
         if flows and raw[:1].isspace():
             gap = gap or " "
@@ -58,17 +55,19 @@ def _group(spans: list[Span], opened: int, linked: bool) -> list[Run | Span]:
             end = start + 1
             while end < len(spans) and _continues(first, spans[end], opened):
                 end += 1
-            parts.append(first._replace(text="".join(s.text for s in spans[start:end])) if end > start + 1 else first)
+            parts.append(first.saying("".join([s.text for s in spans[start:end]])) if end > start + 1 else first)
             start = end
             continue
         # The mark that lasts longest goes outside; a link wins a tie.
         marks: list[int | Link] = [first.link] if first.link and not linked else []
         marks += [mark for mark in TAGS if style & mark]
-        end, mark = max(((_reach(spans, start, mark, linked), mark) for mark in marks), key=lambda pair: pair[0])
-        if isinstance(mark, Link):
-            parts.append(Run(mark, _group(spans[start:end], opened, True)))
+        ends = [_reach(spans, start, mark, linked) for mark in marks]
+        end = max(ends)
+        outer = marks[ends.index(end)]
+        if isinstance(outer, int):
+            parts.append(Run(outer, _group(spans[start:end], opened | outer, linked)))
         else:
-            parts.append(Run(mark, _group(spans[start:end], opened | mark, linked)))
+            parts.append(Run(outer, _group(spans[start:end], opened, True)))
         start = end
     return parts
 

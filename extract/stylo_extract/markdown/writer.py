@@ -49,7 +49,8 @@ class Writer:
         return write_spans(spans, self._number, line_break, without)
 
     def heading(self, level: int, spans: list[Span]) -> str:
-        text = _CLOSING_HASHES.sub(r"\\", self.spans(spans, " ", BOLD))
+        text = self.spans(spans, " ", BOLD)
+        text = _CLOSING_HASHES.sub(r"\\", text) if text.endswith("#") else text
         return text and f"{'#' * level} {text}"
 
     def blocks(self, blocks: list[Block], depth: int = 0) -> str:
@@ -116,4 +117,4 @@ def _wrap(nest: Nest, text: str, alternate: bool, first: Block) -> str:
 
 def _indent(text: str, prefix: str) -> str:
     """Indent every line but the first."""
-    return re.sub(r"\n(?=[^\n])", "\n" + prefix, text)
+    return re.sub(r"\n(?=[^\n])", "\n" + prefix, text) if "\n" in text else text

@@ -1,19 +1,19 @@
 """The canonical forms. A page is a flat list of blocks; selection and the writers know nothing else of it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Final, Literal, NamedTuple
 
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import Element, tidy
 from stylo_extract.roles import Role
 
-BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT = 1, 2, 4, 8, 16
+BOLD: Final = 1
+ITALIC: Final = 2
+STRUCK: Final = 4
+SUBSCRIPT: Final = 8
+SUPERSCRIPT: Final = 16
 
 SpanKind = Literal["text", "code", "math", "image", "note", "break"]
 BlockKind = Literal["paragraph", "heading", "code", "math", "table", "rule"]
-
-_UNSPOKEN = {"image": " ", "note": ""}
 
 
 class Link(NamedTuple):
@@ -21,18 +21,28 @@ class Link(NamedTuple):
     title: str = ""
 
 
-class Span(NamedTuple):
-    """A piece of a line in one style. `text` is an image's alt text, a formula's LaTeX or a footnote's key."""
+class Span:
+    """A piece of a line in one style. `text` is an image's alt text, a formula's LaTeX or a footnote's key.
 
-    kind: SpanKind
-    text: str
-    style: int = 0
-    link: Link | None = None
-    source: str = ""  # an image's address, as the page wrote it
+    Spans are shared, so none is ever changed. Compiled, this is ten times quicker to make than a named tuple.
+    """
+
+    def __init__(self, kind: SpanKind, text: str, style: int = 0, link: Link | None = None, source: str = "") -> None:
+        self.kind: Final = kind
+        self.text: Final = text
+        self.style: Final = style
+        self.link: Final = link
+        self.source: Final = source  # an image's address, as the page wrote it
+
+    def saying(self, text: str) -> "Span":
+        return Span(self.kind, text, self.style, self.link, self.source)
+
+    def linking(self, link: Link | None) -> "Span":
+        return Span(self.kind, self.text, self.style, link, self.source)
 
 
 def plain_text(spans: list[Span]) -> str:
-    return " ".join("".join([_UNSPOKEN.get(span.kind, span.text) for span in spans]).split())
+    return tidy("".join([" " if span.kind == "image" else span.text for span in spans if span.kind != "note"]))
 
 
 @dataclass(slots=True, eq=False)
@@ -70,31 +80,52 @@ class Table:
         return list(dict.fromkeys(cell for row in self.grid for cell in row if cell))
 
 
-@dataclass(slots=True, eq=False)
 class Block:
-    kind: BlockKind
-    element: Element  # the nearest block-level element, or the nearest that a selector marked
-    anchor: Element  # the element that holds the first text
-    text: str  # plain; exact for code, LaTeX for math
-    spans: list[Span] = field(default_factory=list)
-    nests: tuple[Nest, ...] = ()
-    role: Role | None = None
-    level: int = 0  # of a heading
-    language: str = ""  # of code
-    table: Table | None = None
+    def __init__(
+        self,
+        kind: BlockKind,
+        element: Element,
+        anchor: Element,
+        text: str,
+        spans: list[Span],
+        nests: tuple[Nest, ...] = (),
+        role: Role | None = None,
+        level: int = 0,
+    ) -> None:
+        self.kind = kind
+        self.element = element  # the nearest block-level element, or the nearest that a selector marked
+        self.anchor = anchor  # the element that holds the first text
+        self.text = text  # plain; exact for code, LaTeX for math
+        self.spans, self.nests, self.role = spans, nests, role
+        self.level = level  # of a heading
+        self.language = ""  # of code
+        self.table: Table | None = None
 
-    def all_spans(self) -> Iterator[Span]:
-        yield from self.spans
-        if self.table:
-            for cell in self.table.cells():
-                for block in cell.blocks:
-                    yield from block.all_spans()
+    def all_spans(self) -> list[Span]:
+        if not self.table:
+            return self.spans
+        return self.spans + [span for cell in self.table.cells() for block in cell.blocks for span in block.all_spans()]
+
+    def copy(self) -> "Block":
+        copy = Block(self.kind, self.element, self.anchor, self.text, self.spans, self.nests, self.role, self.level)
+        copy.language, copy.table = self.language, self.table
+        return copy
+
+    def holding(self, kind: BlockKind, text: str, spans: list[Span]) -> "Block":
+        """Another block in the same place."""
+        return Block(kind, self.element, self.anchor, text, spans, self.nests, self.role, self.level)
 
 
-def by_nest(blocks: list[Block], depth: int) -> Iterator[tuple[Nest | None, list[Block]]]:
+def by_nest(blocks: list[Block], depth: int) -> list[tuple[Nest | None, list[Block]]]:
     """Each run of blocks that share a nest at this depth, and singly those that have none."""
-    for holder, group in groupby(blocks, lambda block: block.nests[depth] if len(block.nests) > depth else block):
-        yield holder if isinstance(holder, Nest) else None, list(group)
+    runs: list[tuple[Nest | None, list[Block]]] = []
+    for block in blocks:
+        nest = block.nests[depth] if len(block.nests) > depth else None
+        if nest and runs and runs[-1][0] is nest:
+            runs[-1][1].append(block)
+        else:
+            runs.append((nest, [block]))
+    return runs
 
 
 @dataclass(slots=True, eq=False)

@@ -1,9 +1,8 @@
 """As much of CSS as it takes to tell what a page hides."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -42,6 +41,8 @@ _NAME = re.compile(r"[.#][\w-]+")
 _PASSING_STATE = re.compile(r"no-?js|load|lazy|cloak|wait|pending|invisible|anim|fade|reveal", re.I)
 _MOST_RULES_PER_NAME = 8
 _MOST_NAMES_CHECKED = 200
+_MOST_SHEETS, _LARGEST_REMEMBERED = 512, 20_000
+_RULES_BY_SHEET: dict[int, list[tuple[str, str, str]]] = {}
 
 
 def inline_style(element: Element) -> Style:
@@ -123,15 +124,15 @@ class Hiding(NamedTuple):
 class Sheet:
     """The simple rules in a page's own `<style>` that hide something on every screen."""
 
-    def __init__(self, root: Element) -> None:
-        self._texts = [(style.get("media", "all"), style.text or "") for style in root.iter("style") if _applies(style)]
-        self._rules: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+    def __init__(self, styles: list[Element]) -> None:
+        self._texts = [(style.get("media", "all"), style.text or "") for style in styles if _applies(style)]
+        self._rules: dict[str, list[tuple[str, str]]] = {}
         self._shown: dict[tuple[str, str], bool] = {}
+        self._all = ""
         for media, text in self._texts:
             if media.lower() in ("all", "screen", ""):
-                for selector, body in _hiding_rules(text):
-                    subject = _NAME.findall(selector.rpartition(" ")[2])
-                    if subject and len(rules := self._rules[subject[-1]]) < _MOST_RULES_PER_NAME:
+                for subject, selector, body in _hiding_rules(text):
+                    if len(rules := self._rules.setdefault(subject, [])) < _MOST_RULES_PER_NAME:
                         rules.append((selector, body))
         self.classes = frozenset(name[1:] for name in self._rules if name[0] == ".")
         self.ids = frozenset(name[1:] for name in self._rules if name[0] == "#")
@@ -156,22 +157,31 @@ class Sheet:
 
     def _bodies_for(self, name: str) -> Iterator[str]:
         """The declarations of each rule whose subject has the name."""
+        self._all = self._all or "".join([text for media, text in self._texts if media != "print"])
         end = 0
         while (start := self._all.find(name, end)) >= 0:
             end = start + len(name)
             if rule := _REST_OF_RULE.match(self._all, end):
                 yield rule[1]
 
-    @cached_property
-    def _all(self) -> str:
-        return "".join(text for media, text in self._texts if media != "print")
-
 
 def _applies(style: Element) -> bool:
     return next(style.iterancestors("noscript", "template", "svg", "slot"), None) is None
 
 
-def _hiding_rules(css: str) -> Iterator[tuple[str, str]]:
+def _hiding_rules(css: str) -> list[tuple[str, str, str]]:
+    """The subject's last name, the selector and the declarations of each. A site's pages share their sheets."""
+    # The key is a hash because sheets are large. Python's is keyed, so no page can choose one.
+    if (rules := _RULES_BY_SHEET.get(hash(css))) is None:
+        rules = list(_find_hiding_rules(css))
+        if len(_RULES_BY_SHEET) >= _MOST_SHEETS:
+            _RULES_BY_SHEET.clear()
+        if sum(len(selector) + len(body) for _, selector, body in rules) <= _LARGEST_REMEMBERED:
+            _RULES_BY_SHEET[hash(css)] = rules
+    return rules
+
+
+def _find_hiding_rules(css: str) -> Iterator[tuple[str, str, str]]:
     css = _AT_RULE.sub("", _COMMENT.sub("", css))
     lower = css.encode("ascii", "replace").lower().decode()  # of the same length, which `str.lower` does not promise
     end = 0
@@ -183,7 +193,9 @@ def _hiding_rules(css: str) -> Iterator[tuple[str, str]]:
         end = css.find("}", place) + 1 or len(css)
         for selector in css[start + 1 : opening].split(","):
             if ":" not in selector and "[" not in selector:
-                yield " ".join(selector.replace(">", " > ").split()), css[opening + 1 : end].rstrip("}")
+                words = selector.replace(">", " > ").split()
+                if words and (subject := _NAME.findall(words[-1])):
+                    yield subject[-1], " ".join(words), css[opening + 1 : end].rstrip("}")
 
 
 @lru_cache(maxsize=1024)

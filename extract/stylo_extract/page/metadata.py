@@ -45,7 +45,7 @@ class Metadata:
 def read_metadata(page: Page, title: str) -> Metadata:
     meta, work, byline = page.meta, page.schema.work, Byline(page)
     links: dict[str, str] = {}
-    for link in page.root.iter("link"):
+    for link in page.declarations("link"):
         for relation in link.get("rel", "").lower().split():
             links.setdefault(relation, link.get("href", ""))
 

@@ -1,10 +1,9 @@
 """Gives a document one title, and headings that stand below it."""
 
 import re
-from dataclasses import replace
 from itertools import takewhile
 
-from stylo_extract.page.blocks import BOLD, Block
+from stylo_extract.page.blocks import BOLD, Block, Span
 from stylo_extract.roles import Role
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -24,11 +23,17 @@ def take_title(blocks: list[Block], declared: list[str]) -> tuple[str, list[Bloc
     opening = _opening(blocks)
     rest = [block for block in blocks if block is not heading and not _repeats(block, title, block in opening)]
     if title and any(block.kind == "heading" and block.level == 1 for block in rest):
-        rest = [replace(b, level=min(b.level + 1, 6)) if b.kind == "heading" else b for b in rest]
+        rest = [_demoted(block) if block.kind == "heading" else block for block in rest]
     if not heading:
         return title, rest
-    spans = [span._replace(link=None, style=span.style & ~BOLD) for span in heading.spans if span.kind != "image"]
-    return title, [replace(heading, kind="heading", level=1, nests=(), spans=spans), *rest]
+    spans = [Span(span.kind, span.text, span.style & ~BOLD) for span in heading.spans if span.kind != "image"]
+    return title, [Block("heading", heading.element, heading.anchor, title, spans, (), heading.role, 1), *rest]
+
+
+def _demoted(heading: Block) -> Block:
+    lower = heading.copy()
+    lower.level = min(heading.level + 1, 6)
+    return lower
 
 
 def _opening(blocks: list[Block]) -> set[Block]:

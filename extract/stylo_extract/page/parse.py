@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lxml import etree
@@ -12,20 +12,21 @@ from stylo_extract.errors import PageTooLarge
 from stylo_extract.page.compose import BOUNDARY_END, compose
 from stylo_extract.page.repair import MAX_DEPTH, repair
 from stylo_extract.page.schema import Schema
-from stylo_extract.page.tree import Element, tidy
+from stylo_extract.page.tree import Element, attributes_of, tag_of, tidy
 from stylo_extract.page.urls import absolute
 
 MAX_TAGS = 1_000_000
 
-# Browsers read on after these; libxml2 drops the rest of the page.
-_DOCUMENT_END = re.compile(r"</(?:body|html)\s*>", re.I)
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\v\f"))
 _FEEDS_TO_SPACES = bytes.maketrans(b"\v\f", b"  ")
 _HEAD_TAGS = frozenset({"base", "link", "meta", "noscript", "script", "style", "template", "title"})
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 10) + ")")
 _BY_ID = etree.XPath("id($name)")
 _MISNESTING = {"ERR_TAG_NAME_MISMATCH", "ERR_RESOURCE_LIMIT"}
-_HARMLESS = re.compile(r"Unexpected end tag : (?:p|br|hr|img|input|link|meta|path|script|style)\s*$")
+# libxml2 ends none of these sooner than a browser does, so a browser too would find the end tag stray.
+_HARMLESS = re.compile(
+    r"Unexpected end tag : (?:p|br|hr|img|input|link|meta|path|script|style|svg|div|section|figure|span|body|html)\s*$"
+)
 _ERRORS_LOGGED = 100  # libxml2 reports no more than this
 
 
@@ -34,13 +35,35 @@ class Page:
     root: Element
     body: Element
     url: str | None
-    checksum: int  # of the source, to tell one page from another
+    source: bytes = field(repr=False)  # as it was parsed
     paywalled: bool = False  # its gated parts are withheld, and nothing hidden or embedded may be recovered
+    titles: list[str] | None = None  # kept here by `declared_titles`
+
+    @property
+    def checksum(self) -> int:
+        """Tells one page from another."""
+        return zlib.crc32(self.source)
+
+    def declarations(self, tag: str) -> list[Element]:
+        """Every base, link, meta, script, style or title element. Each search of the tree costs a tenth of a parse."""
+        return self._declarations.get(tag, [])
+
+    def forget_declarations(self) -> None:
+        """For when parts of the tree have been taken out."""
+        for name in ("_declarations", "_meta_values", "meta"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _declarations(self) -> dict[str, list[Element]]:
+        found: dict[str, list[Element]] = {}
+        for element in self.root.iter("base", "link", "meta", "script", "style", "title"):
+            found.setdefault(tag_of(element), []).append(element)
+        return found
 
     @cached_property
     def base(self) -> str | None:
         """What relative addresses are resolved against."""
-        declared = next((href for base in self.root.iter("base") if (href := base.get("href"))), None)
+        declared = next((href for base in self.declarations("base") if (href := base.get("href"))), None)
         return (declared and absolute(declared, self.url)) or self.url
 
     @cached_property
@@ -54,16 +77,17 @@ class Page:
     @cached_property
     def _meta_values(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for tag in self.root.iter("meta"):
-            if content := tidy(tag.get("content", "")):
+        for tag in self.declarations("meta"):
+            attributes = dict(attributes_of(tag))
+            if content := tidy(attributes.get("content", "")):
                 for attribute in ("name", "property", "itemprop", "http-equiv"):
-                    if name := tag.get(attribute):
+                    if name := attributes.get(attribute):
                         found.setdefault(name.lower(), []).append(content)
         return found
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema(self.root)
+        return Schema(self.declarations("script"))
 
     def by_id(self, name: str | None) -> Element | None:
         return next(iter(_BY_ID(self.root, name=name)), None) if name and name.isprintable() else None
@@ -72,20 +96,29 @@ class Page:
 def parse(html: bytes | str, url: str | None = None, charset: str | None = None) -> Page:
     if isinstance(html, bytes):
         html = html_to_unicode(charset and f"text/html; charset={charset}", html)[1]
-    if html.count("<") > MAX_TAGS:
+    if len(html) > MAX_TAGS and html.count("<") > MAX_TAGS:
         raise PageTooLarge(f"the page has more than {MAX_TAGS:,} tags")
-    html = _DOCUMENT_END.sub("", html.removeprefix("\ufeff"))
+    # Browsers read on after these, and libxml2 does not. If it meets any but the last, the page is repaired.
+    for end in ("</html>", "</body>"):
+        html = "".join(html.removeprefix("\ufeff").rsplit(end, 1))
     streamed = 'id="S:' in html
     if streamed:
         html = html.replace("<!--/$-->", f"<{BOUNDARY_END}></{BOUNDARY_END}>")
     source = _encoded(html)
     root, misnested = _build(source, huge=False)
-    if misnested or _TOO_DEEP(root):
+    if misnested or _ended_early(root) or _TOO_DEEP(root):
         root, _ = _build(_encoded(repair(html)), huge=True)
     body = _body(root)
-    if streamed or "shadowroot" in html:
+    if streamed or b"shadowroot" in source:
         compose(body)
-    return Page(root, body, url, zlib.crc32(source))
+    return Page(root, body, url, source)
+
+
+def _ended_early(root: Element) -> bool:
+    body = root.find("body")
+    return root.getnext() is not None or (
+        body is not None and (body.getnext() is not None or bool(tidy(body.tail or "")))
+    )
 
 
 def _encoded(html: str) -> bytes:

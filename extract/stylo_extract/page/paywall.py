@@ -42,6 +42,7 @@ def withhold(page: Page, options: Options) -> list[Removal]:
     removals = [removal(part, "paywall", reason, text_of(part)) for part in gated] if options.explain else []
     for part in gated:
         empty(part)
+    page.forget_declarations()
     for node in page.schema.nodes:
         for name in _BODIES:
             node.pop(name, None)

@@ -23,7 +23,8 @@ from stylo_extract.page.elements import (
     twins,
 )
 from stylo_extract.page.parse import Page
-from stylo_extract.page.reader import Reader, Rulebook, rulebook
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rulebook
 from stylo_extract.page.tree import Element
 from stylo_extract.roles import Role
 
@@ -50,7 +51,7 @@ def read(
 
     Elements marked with a role in `unread` are passed over with everything inside them.
     """
-    reader = Reader(page, options, _rulebook(options.skip), marks or {}, unread)
+    reader = Reader(page, options, _rulebook(options.skip), dict(marks or {}), unread)
     if "hidden" not in options.skip:
         hidden.plan(reader)
     reader.visit(page.body)
@@ -63,4 +64,4 @@ def read(
 @lru_cache(maxsize=8)
 def _rulebook(skip: frozenset[str]) -> Rulebook:
     optional = [rule for step, rules in _RULES.items() if step not in skip for rule in rules]
-    return rulebook([*optional, *lists.RULES, *times.RULES, *text.RULES])
+    return Rulebook([*optional, *lists.RULES, *times.RULES, *text.RULES])

@@ -1,78 +1,27 @@
 """One walk over the tree that cuts it into blocks. What each kind of element means is in `elements/`."""
 
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, Final, TypeVar
 
 from stylo_extract.options import Options
 from stylo_extract.page.blocks import BOLD, Block, BlockKind, Link, Nest, Note, Removal, Span, SpanKind, plain_text
 from stylo_extract.page.parse import Page
+from stylo_extract.page.rules import Handler, Offer, Rulebook
 from stylo_extract.page.spacing import set_apart
-from stylo_extract.page.tree import BLOCK_TAGS, Element, text_of
+from stylo_extract.page.tree import BLOCK_TAGS, Element, children_of, classes_of, tag_of, text_of
 from stylo_extract.roles import Role
 
 # Each level indents every line below it, so deeper lists and quotes are written at this one.
-MAX_NESTING = 12
-
-Handler = Callable[["Reader", Element], bool | None]
-"""Reads an element. It returns False to decline, which leaves the element to the next handler."""
+MAX_NESTING: Final = 12
 
 State = TypeVar("State")
 
-_SPACE = Span("text", " ")
-
-
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """Offers a handler every element that has one of the tags or attributes, or whose class matches."""
-
-    handler: Handler
-    tags: str = ""
-    attributes: str = ""
-    classes: str = ""  # a regular expression, searched in each class name in lower case
-    screens: bool = False  # it only decides whether the element is read at all, so it goes before any plan
-
-
-class Offer(NamedTuple):
-    screens: tuple[Handler, ...]
-    handlers: tuple[Handler, ...]
-    classes: frozenset[str]
-
-
-Rulebook = Callable[[str, str, tuple[str, ...]], Offer]
-
-
-def rulebook(rules: list[Rule]) -> Rulebook:
-    """Finds the handlers for a tag, class and attribute names. Pages repeat these, so answers are remembered."""
-    table = [(rule, set(rule.tags.split()), set(rule.attributes.split())) for rule in rules]
-    patterns = [(rule, re.compile(rule.classes)) for rule in rules if rule.classes]
-
-    @lru_cache(maxsize=32768)
-    def by_class(name: str) -> tuple[Rule, ...]:
-        return tuple(rule for rule, pattern in patterns if pattern.search(name.lower()))
-
-    @lru_cache(maxsize=4096)
-    def by_markup(tag: str, attributes: tuple[str, ...]) -> tuple[Rule, ...]:
-        return tuple(rule for rule, tags, names in table if tag in tags or not names.isdisjoint(attributes))
-
-    @lru_cache(maxsize=16384)
-    def offer(tag: str, classes: str, attributes: tuple[str, ...]) -> Offer:
-        names = classes.split()
-        found = by_markup(tag, attributes)
-        if more := [rule for name in names for rule in by_class(name)]:
-            found = tuple(sorted({*found, *more}, key=place.__getitem__))
-        screens = tuple([rule.handler for rule in found if rule.screens])
-        return Offer(screens, tuple([rule.handler for rule in found if not rule.screens]), frozenset(names))
-
-    place = {rule: index for index, rule in enumerate(rules)}
-    return offer
+_SPACE: Final = Span("text", " ")
 
 
 class Reader:
     def __init__(
-        self, page: Page, options: Options, rules: Rulebook, marks: Mapping[Element, Role], unread: frozenset[Role]
+        self, page: Page, options: Options, rules: Rulebook, marks: dict[Element, Role], unread: frozenset[Role]
     ) -> None:
         self.page, self.options = page, options
         self.blocks: list[Block] = []
@@ -106,21 +55,17 @@ class Reader:
         return state
 
     def visit(self, element: Element) -> None:
-        if element in self._marks and self._marks[element] is not self.role:
-            return self._visit_marked(element, self._marks[element])
-        # This runs for every element, so `_offer` is written out.
-        tag: str = element.tag  # type: ignore[assignment]
-        names = element.keys()
-        offer = self._rules(tag, element.get("class", "")[:400] if "class" in names else "", tuple(names))
-        screens, handlers, classes = offer
-        if (screens or not self.watched.isdisjoint(classes)) and self._screened(element, offer):
+        if self._marks and (role := self._marks.get(element)) is not None and role is not self.role:
+            return self._visit_marked(element, role)
+        offer = self._rules.offer(element)
+        if self._screened(element, offer):
             return None
-        if element in self.planned and self.planned[element](self, element) is not False:
+        if self.planned and element in self.planned and self.planned[element](self, element) is not False:
             return None
-        for handler in handlers:
+        for handler in offer.handlers:
             if handler(self, element) is not False:
                 return None
-        return self.block(element) if tag in BLOCK_TAGS else self.children(element)
+        return self.block(element) if tag_of(element) in BLOCK_TAGS else self.children(element)
 
     def _visit_marked(self, element: Element, role: Role) -> None:
         if role in self._unread:
@@ -133,18 +78,18 @@ class Reader:
         self.flush()
         self.role, self._owner = outer
 
-    def _offer(self, element: Element) -> Offer:
-        return self._rules(str(element.tag), element.get("class", "")[:400], tuple(element.keys()))
-
     def _screened(self, element: Element, offer: Offer) -> bool:
         for screen in offer.screens:
             if screen(self, element) is not False:
                 return True
-        return not self.watched.isdisjoint(offer.classes) and self.watcher(self, element) is not False
+        for name in classes_of(element).split() if self.watched and offer.has_class else []:
+            if name in self.watched:
+                return self.watcher(self, element) is not False
+        return False
 
     def admits(self, element: Element) -> bool:
         """Whether a visit would read the element, for handlers that walk a subtree themselves."""
-        return self._marks.get(element) not in self._unread and not self._screened(element, self._offer(element))
+        return self._marks.get(element) not in self._unread and not self._screened(element, self._rules.offer(element))
 
     def is_marked(self, element: Element) -> bool:
         """Whether a selector names this very element."""
@@ -152,15 +97,16 @@ class Reader:
 
     def proceed(self, element: Element, after: Handler) -> None:
         """Read the element as if `after` had declined it."""
-        handlers = self._offer(element).handlers
+        handlers = self._rules.offer(element).handlers
         if all(handler(self, element) is False for handler in handlers[handlers.index(after) + 1 :]):
             (self.block if element.tag in BLOCK_TAGS else self.children)(element)
 
     def children(self, element: Element) -> None:
+        text: str | None = element.text
         # White space before a paragraph's first word is nothing, and most text nodes are just that.
-        if (text := element.text) and (self.spans or not text.isspace()):
+        if text and (self.spans or not text.isspace()):
             self.text(text, element)
-        for child in element:
+        for child in children_of(element):
             if child not in self.taken:
                 self.visit(child)
                 if (text := child.tail) and (self.spans or not text.isspace()):
@@ -240,7 +186,7 @@ class Reader:
         if not (spans := self.spans):
             return
         self.spans = []
-        text = " ".join(spans[0].text.split()) if len(spans) == 1 and spans[0].kind == "text" else plain_text(spans)
+        text = plain_text(spans)
         if text.strip("\u200b\u200c\u200d\u2060\ufeff ") or any(span.kind in ("image", "note") for span in spans):
             kind: BlockKind = "heading" if self.heading and text else "paragraph"
             self.blocks.append(Block(kind, self._owner, self._anchor, text, spans, self.nests, self.role, self.heading))

@@ -68,7 +68,9 @@ class _Balancer:
 
     def rewrite(self, token: re.Match[str]) -> str:
         tag = (token[3] or "").lower()
-        if not tag or tag in _VOID or tag in _FRAME:
+        if tag in _FRAME:
+            return "" if token[2] and tag != "head" else token[0]
+        if not tag or tag in _VOID:
             return token[0]
         if token[2]:
             return self._end(tag)
@@ -94,12 +96,12 @@ class _Balancer:
         return before + (source if written else _boundary(tag))
 
     def _end(self, tag: str) -> str:
+        if self.open and self.open[-1][0] == tag:
+            return self._pop()
         if tag in _TABLE_PARTS or tag == "template":
             return self._close(frozenset([tag]), frozenset({"table", "template"} - {tag}))
         if tag in _BLOCKS or tag in _SEALED or tag == "a":
             return self._close(_HEADINGS if tag in _HEADINGS else frozenset([tag]), _CELLS)
-        if self.open and self.open[-1][0] == tag:
-            return self._pop()
         # The end of an inline element never ends a block that was opened inside it.
         return self._close(frozenset([tag]), _CELLS | _BLOCKS)
 
@@ -110,7 +112,13 @@ class _Balancer:
         return "".join(self._pop() for _ in range(len(self.open) - place))
 
     def _nearest(self, tags: frozenset[str]) -> int:
-        return max((places[-1] for tag in tags if (places := self.places[tag])), default=-1)
+        if self.open and self.open[-1][0] in tags:
+            return len(self.open) - 1
+        nearest = -1
+        for tag in tags:
+            if places := self.places.get(tag):
+                nearest = max(nearest, places[-1])
+        return nearest
 
     def _pop(self) -> str:
         tag, written = self.open.pop()

@@ -42,16 +42,20 @@ def first(*values: object) -> str:
 
 
 class Schema:
-    def __init__(self, root: Element) -> None:
+    def __init__(self, scripts: list[Element]) -> None:
         self.documents: list[Any] = []
         self.unreadable: list[str] = []
-        for script in root.iter("script"):
+        for script in scripts:
             if "ld+json" in script.get("type", "").lower():
                 try:
                     self.documents.append(json.loads(_unwrapped(script.text or ""), strict=False))
                 except (ValueError, RecursionError):
                     self.unreadable.append(script.text or "")
         self.nodes = list(_nodes(self.documents))
+        self.types: dict[str, list[int]] = {}  # each with the places of its nodes
+        for place, node in enumerate(self.nodes):
+            for name in types(node):
+                self.types.setdefault(name, []).append(place)
         self._by_id = {
             node["@id"]: node
             for node in self.nodes
@@ -60,7 +64,8 @@ class Schema:
 
     def of_type(self, *endings: str) -> list[Node]:
         """Nodes, outermost first, whose type ends as given: `Article` finds a `NewsArticle` too."""
-        return [node for node in self.nodes if any(name.endswith(endings) for name in types(node))]
+        places = {place for name, own in self.types.items() if name.endswith(endings) for place in own}
+        return [self.nodes[place] for place in sorted(places)]
 
     @cached_property
     def work(self) -> Node:

@@ -24,15 +24,23 @@ def site_name(page: Page) -> str:
 
 def declared_titles(page: Page) -> list[str]:
     """What the page gives to tabs, previews and search engines, less the site's name. The likeliest is first."""
-    tag = next((title.text for title in page.root.iter("title") if next(title.iterancestors("svg"), None) is None), "")
-    offered = (page.meta.get("og:title"), page.meta.get("twitter:title"), page.schema.work.get("headline"), tag)
-    brands = _brands(page)
-    titles = [_unbranded(title, brands, page) for title in dict.fromkeys(map(clean, offered)) if title]
-    return sorted(dict.fromkeys(titles), key=lambda title: key(title) in brands)
+    if page.titles is None:
+        page.titles = _titles(page)
+    return page.titles
 
 
 def declared_title(page: Page) -> str:
     return next(iter(declared_titles(page)), "")
+
+
+def _titles(page: Page) -> list[str]:
+    tag = next(
+        (title.text for title in page.declarations("title") if next(title.iterancestors("svg"), None) is None), ""
+    )
+    offered = (page.meta.get("og:title"), page.meta.get("twitter:title"), page.schema.work.get("headline"), tag)
+    brands = _brands(page)
+    titles = [_unbranded(title, brands, page) for title in dict.fromkeys(map(clean, offered)) if title]
+    return sorted(dict.fromkeys(titles), key=lambda title: key(title) in brands)
 
 
 def _brands(page: Page) -> set[str]:

@@ -1,28 +1,29 @@
 """Small operations on the parsed tree."""
 
 import re
+from typing import Final, TypeAlias
 
 from lxml import etree
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 
 def names(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-BLOCK_TAGS = names(
+BLOCK_TAGS: Final = names(
     "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure"
     " footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre search section summary table"
     " tbody td tfoot th thead tr ul"
 )
-HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+HEADINGS: Final = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 # Controls, soft hyphens, zero-width spaces, direction overrides, and the tag characters that smuggle unseen text.
 # Only a flag such as Scotland's has a use for those.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u202d\u202e\u2060\ufeff"
-    "\ufffe\uffff\ud800-\udfff\U000e0000-\U000e007f]"
+    r"\ufffe\uffff\ud800-\udfff\U000e0000-\U000e007f]"
     "|(\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f)"
 )
 _SHOWN_TEXT = etree.XPath(
@@ -31,7 +32,14 @@ _SHOWN_TEXT = etree.XPath(
 
 
 def tidy(text: str) -> str:
-    return " ".join(text.split())
+    # The space is the only white space that is printable, and most texts are tidy but for their ends.
+    text = text.strip()
+    return text if "  " not in text and text.isprintable() else " ".join(text.split())
+
+
+def mentions(text: str, words: tuple[str, ...]) -> bool:
+    """Several times quicker than a regular expression with the words as its alternatives."""
+    return any(word in text for word in words)
 
 
 def printable(text: str) -> str:
@@ -58,7 +66,24 @@ def asks(text: str) -> bool:
 
 def classes_of(element: Element) -> str:
     """Cut short, since callers remember what they make of it."""
-    return element.get("class", "")[:400]
+    classes: str = element.get("class", "")
+    return classes[:400]
+
+
+def tag_of(element: Element) -> str:
+    """Only comments have other tags than strings, and the parser removes them."""
+    tag: str = element.tag  # type: ignore[assignment]
+    return tag
+
+
+def attributes_of(element: Element) -> list[tuple[str, str]]:
+    """One call to lxml, which costs less than asking it for three attributes in turn."""
+    return element.items()
+
+
+def children_of(element: Element) -> list[Element]:
+    """lxml makes this list in less time than it takes to set up an iterator."""
+    return element.getchildren()
 
 
 def empty(element: Element) -> None:

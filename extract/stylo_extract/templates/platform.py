@@ -10,9 +10,10 @@ from stylo_extract.globs import compile_globs
 from stylo_extract.hosts import host_and_path
 from stylo_extract.page.parse import Page
 from stylo_extract.templates.format import Platform
-from stylo_extract.templates.selectors import Presence
+from stylo_extract.templates.selectors import find
 
 FOLDER = Path(__file__).with_name("platforms")
+_SIMPLE = re.compile(r"#([\w-]+)|[a-z][a-z0-9]*\.([\w-]+)")
 
 
 @cache
@@ -23,16 +24,21 @@ def platforms() -> list[tuple[Platform, re.Pattern[str], re.Pattern[str]]]:
 
 def platforms_for(page: Page) -> Iterator[Platform]:
     host, _ = host_and_path(page.url)
-    generators = [
-        named
-        for tag in page.root.iter("meta")
-        if tag.get("name", "").lower() == "generator" and (named := tag.get("content", "").strip())
-    ]
-    presence = Presence(page.root)
+    generators = page.all_meta("generator")
     for platform, generator, hosts in platforms():
         if (
             (host and hosts.fullmatch(host))
             or any(map(generator.fullmatch, generators))
-            or any(map(presence.of, platform.match.selectors))
+            or any(_is_present(page, css) for css in platform.match.selectors)
         ):
             yield platform
+
+
+def _is_present(page: Page, css: str) -> bool:
+    """Whether a selector matches. An `#id` or a `tag.class` that is absent costs no search of the tree."""
+    if simple := _SIMPLE.fullmatch(css):
+        if simple[1]:
+            return page.by_id(simple[1]) is not None
+        if simple[2].encode() not in page.source:
+            return False
+    return bool(find(page.root, css))

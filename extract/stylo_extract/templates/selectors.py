@@ -9,8 +9,6 @@ from lxml import etree
 from stylo_extract.page.tree import Element
 
 _NAMES_TBODY = re.compile(r"(?<![\w.#-])tbody(?![\w-])", re.I)
-_SIMPLE = re.compile(r"#([\w-]+)|([a-z][a-z0-9]*)\.([\w-]+)")
-_HAS_ID = etree.XPath("boolean(id($name))")
 
 
 @lru_cache(maxsize=4096)
@@ -30,25 +28,6 @@ def find(root: Element, css: str) -> list[Element]:
     if _NAMES_TBODY.search(css) and _add_implied_bodies(root):
         found = compile_selector(css)(root)
     return found
-
-
-class Presence:
-    """Says whether selectors match. An `#id` or a `tag.class` that is absent costs no search of its own."""
-
-    def __init__(self, root: Element) -> None:
-        self._root = root
-        self._classes: dict[str, str] = {}
-
-    def of(self, css: str) -> bool:
-        if simple := _SIMPLE.fullmatch(css):
-            identifier, tag, name = simple.groups()
-            if identifier:
-                return bool(_HAS_ID(self._root, name=identifier))
-            if tag not in self._classes:
-                self._classes[tag] = " ".join([element.get("class", "") for element in self._root.iter(tag)])
-            if name not in self._classes[tag]:
-                return False
-        return bool(find(self._root, css))
 
 
 def _add_implied_bodies(root: Element) -> bool:

@@ -4,7 +4,6 @@ from importlib.resources import files
 import numpy as np
 
 from bench.model.fit import boost, export
-from stylo_extract.content.ancestry import trace
 from stylo_extract.content.model import shipped_model
 from stylo_extract.content.survey import survey
 from stylo_extract.content.trees import Trees
@@ -34,7 +33,7 @@ def test_stored_trees_agree_with_lightgbm():
 def test_the_shipped_model_was_trained_on_todays_features():
     parsed = parse(page(paragraphs()))
     blocks = read(parsed, Options()).blocks
-    _, columns = shipped_model().judge(survey(parsed, blocks, *trace(parsed.body, blocks)))
+    _, columns = shipped_model().judge(survey(parsed, blocks))
     assert json.loads(MODEL.read_bytes())["features"] == list(columns)
     assert all(np.isfinite(column).all() for column in columns.values())
 

@@ -4,7 +4,8 @@ import re
 from itertools import islice
 
 from stylo_extract.page.blocks import BOLD, Nest
-from stylo_extract.page.reader import Reader, Rule, skip
+from stylo_extract.page.reader import Reader, skip
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
 _ALERTS = {
@@ -19,6 +20,8 @@ _BOX = r"(?:theme-)?admonition(?:block)?|(?:bd-|bs-|kg-|notion-)?callout(?:-card
 _TYPED_BOX = r"alert|notices?|hint|custom-block|aside|prompt|message|notification|information-macro|callout|admonition"
 _BARE_TYPE = r"note|tip|warning|caution|important|danger"
 _CLASSES = rf"^(?:{_BOX}|{_TYPED_BOX}|{_BARE_TYPE})$|(?:{_TYPED_BOX})[-_]+(?:{'|'.join(_ALERTS)})$"
+_CUES = "admonition callout alert note notice notification hint custom aside prompt message macro tip warning caution"
+_CUES += " important danger"
 _SURELY = re.compile(rf"(?:^|\s)(?:{_BOX})(?:\s|$)")
 _TITLE = re.compile(r"title|heading|header|summary|label", re.I)
 _HOLDERS = frozenset({"div", "aside", "section", "blockquote", "details", "p"})
@@ -72,4 +75,4 @@ def _bold(reader: Reader, title: Element) -> None:
     reader.style = outer
 
 
-RULES = [Rule(_callout, attributes="data-callout data-callout-type", classes=_CLASSES)]
+RULES: list[Rule] = [Rule(_callout, attributes="data-callout data-callout-type", classes=_CLASSES, cues=_CUES)]

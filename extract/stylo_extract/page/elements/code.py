@@ -5,7 +5,8 @@ from itertools import islice
 
 from stylo_extract.page.css import inline_style
 from stylo_extract.page.listing import GUTTER, LANGUAGES, NO_LANGUAGE, Listing, is_numbering, language_of
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
 # Editors and highlighters that draw code without a `pre` around it.
@@ -139,12 +140,12 @@ def _is_drawn_as_block(reader: Reader, code: Element) -> bool:
     return has(code, "br", "div") or bool(is_highlighted and "\n" in "".join(map(str, code.itertext())).strip())
 
 
-RULES = [
-    Rule(_gutter, classes=GUTTER),
-    Rule(_copy_control, classes="copy|clipboard"),
-    Rule(_block, tags="pre xmp listing plaintext", classes=_EDITORS),
+RULES: list[Rule] = [
+    Rule(_gutter, classes=GUTTER, cues="ln lnt gutter line num nums number none"),
+    Rule(_copy_control, classes="copy|clipboard", cues="copy clipboard"),
+    Rule(_block, tags="pre xmp listing plaintext", classes=_EDITORS, cues="cm code ace line crayon enlighter"),
     Rule(_with_gutter, tags="table"),
-    Rule(_bare_block, classes=r"^code(?:-?block)?$"),
-    Rule(_fragment, classes="^fragment$"),
+    Rule(_bare_block, classes=r"^code(?:-?block)?$", cues="code"),
+    Rule(_fragment, classes="^fragment$", cues="fragment"),
     Rule(_span, tags="code kbd samp tt"),
 ]

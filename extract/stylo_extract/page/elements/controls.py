@@ -4,7 +4,8 @@ import re
 from itertools import takewhile
 
 from stylo_extract.page.elements.icons import read_icon
-from stylo_extract.page.reader import Reader, Rule, skip
+from stylo_extract.page.reader import Reader, skip
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, asks, classes_of, has, text_of
 
 _OPTIONS_SHOWN = 12
@@ -159,10 +160,15 @@ def _input(reader: Reader, element: Element) -> bool:
     return True
 
 
-RULES = [
+RULES: list[Rule] = [
     Rule(_button, tags="button"),
     Rule(_select, tags="select"),
     Rule(_field, tags="textarea datalist"),
     Rule(_input, tags="input"),
-    Rule(_ligature, tags="mat-icon md-icon", classes=r"^(?:material-(?:icons|symbols)|google-symbols)"),
+    Rule(
+        _ligature,
+        tags="mat-icon md-icon",
+        classes=r"^(?:material-(?:icons|symbols)|google-symbols)",
+        cues="material symbols",
+    ),
 ]

@@ -4,7 +4,8 @@ import re
 
 from stylo_extract.page.blocks import Link
 from stylo_extract.page.css import pixels
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, printable, tidy
 
 # A player's address, the page that people would share, and what to call it.
@@ -70,4 +71,7 @@ def _address(element: Element) -> str:
     return next(filter(None, found), "")
 
 
-RULES = [Rule(_frame, tags="frame"), Rule(_embed, tags="iframe video audio object embed " + " ".join(_PLAYER_TAGS))]
+RULES: list[Rule] = [
+    Rule(_frame, tags="frame"),
+    Rule(_embed, tags="iframe video audio object embed " + " ".join(_PLAYER_TAGS)),
+]

@@ -7,7 +7,8 @@ from itertools import islice
 from stylo_extract.page.blocks import Block, Note, Span, plain_text
 from stylo_extract.page.notes import LABEL, MARK, TITLE, Source, find_notes, mark_of
 from stylo_extract.page.outline import key
-from stylo_extract.page.reader import Reader, Rule, skip
+from stylo_extract.page.reader import Reader, skip
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, text_of
 
 _SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-|ltx_role_)?footnote)$|footnote[-_]*(?:content|note|text|tooltip)$"
@@ -121,7 +122,7 @@ def _without_label(spans: list[Span], label: str) -> list[Span]:
         elif numbered:
             rest = _CLOSING.sub("", rest)
         if rest.strip("[]() \n"):
-            return [span._replace(text=rest), *spans[index + 1 :]]
+            return [span.saying(rest), *spans[index + 1 :]]
     return []
 
 
@@ -201,10 +202,10 @@ def _furniture(reader: Reader, element: Element) -> bool:
     return reader.state(_Notes).depth > 0 or any(re.search("(side|margin)-?note", classes_of(s)) for s in following)
 
 
-RULES = [
-    Rule(_furniture, classes=f"{_SIDENOTE_MARK}|{_BACK_LINK}"),
+RULES: list[Rule] = [
+    Rule(_furniture, classes=f"{_SIDENOTE_MARK}|{_BACK_LINK}", cues="toggle note footref back"),
     Rule(_mark, tags="a sup cite"),
     Rule(_pointer, attributes=" ".join(_POINTERS)),
-    Rule(_sidenote, classes=_SIDENOTE),
-    Rule(_second_copy, classes=r"^foot(?:def|note(?:-definition|-item)?)$"),
+    Rule(_sidenote, classes=_SIDENOTE, cues="note"),
+    Rule(_second_copy, classes=r"^foot(?:def|note(?:-definition|-item)?)$", cues="footdef footnote"),
 ]

@@ -7,7 +7,8 @@ from itertools import islice
 from lxml import etree
 
 from stylo_extract.page.css import Sheet, inline_hiding, inline_style
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, asks, classes_of, empty, has, text_of
 
 _HIDING_CLASS = (
@@ -18,6 +19,7 @@ _SPOKEN_CLASS = (
     r"(?:^|[-_])(?:sr-?only|visually-?hidden|screen-?reader(?:-text|-only)?|show-for-sr|assistive-text|off-?screen"
     r"|element-invisible|hidden-?visually|a11y-hidden)(?:$|_)"
 )
+_CUES = "hide hidden invisible none dn print sr sronly screen assistive"
 _SHOWN_SOMEWHERE = re.compile(
     r"(?<!print)(?<!dark):(?:tw-)?!?(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
     r"|\bd-(?:sm|md|lg|xl|xxl)-(?!none)|\b(?:show|visible)-(?!for-sr|print)|\b(?:db|dib|flex)-(?:ns|m|l)\b"
@@ -163,7 +165,7 @@ class Visibility:
         self._page, self._body = reader.page, reader.page.body
         self._only = cache(partial(_only_one, self._body))
         self._sizes = cache(_sizes)
-        self.sheet = Sheet(reader.page.root)
+        self.sheet = Sheet(reader.page.declarations("style"))
         self.panels: set[Element] = set()  # known to open from a tab
 
     def is_reachable(self, element: Element) -> bool:
@@ -277,4 +279,4 @@ def _prose(element: Element) -> int:
     return sum(len(text_of(paragraph)) for paragraph in element.iter("p"))
 
 
-RULES = [Rule(_screen, "dialog", "hidden style", f"{_HIDING_CLASS}|{_SPOKEN_CLASS}", screens=True)]
+RULES: list[Rule] = [Rule(_screen, "dialog", "hidden style", f"{_HIDING_CLASS}|{_SPOKEN_CLASS}", _CUES, screens=True)]

@@ -3,7 +3,8 @@
 import re
 from itertools import islice
 
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, classes_of, has, text_of, tidy
 
 _SIGN = re.compile(
@@ -53,4 +54,12 @@ def _glyph(reader: Reader, element: Element) -> bool:
     return is_empty and read_icon(reader, element, _name(element))
 
 
-RULES = [Rule(_drawing, tags="svg"), Rule(_glyph, attributes="aria-label title", classes=_SIGN.pattern)]
+RULES: list[Rule] = [
+    Rule(_drawing, tags="svg"),
+    Rule(
+        _glyph,
+        attributes="aria-label title",
+        classes=_SIGN.pattern,
+        cues="check tick done yes ok times cross xmark x close cancel no",
+    ),
+]

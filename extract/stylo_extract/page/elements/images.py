@@ -4,7 +4,8 @@ import re
 
 from stylo_extract.page.css import inline_style, pixels
 from stylo_extract.page.elements.icons import read_icon
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, classes_of, tidy
 
 _LAZY_SOURCES = ("data-src", "data-original", "data-lazy-src", "data-lazy", "data-actualsrc", "nitro-lazy-src")
@@ -85,4 +86,4 @@ def _without_scripts(reader: Reader, element: Element) -> None:
         reader.visit(image)
 
 
-RULES = [Rule(_image, tags="img amp-img"), Rule(_without_scripts, tags="noscript")]
+RULES: list[Rule] = [Rule(_image, tags="img amp-img"), Rule(_without_scripts, tags="noscript")]

@@ -2,7 +2,8 @@
 
 from stylo_extract.page.blocks import Nest, Span
 from stylo_extract.page.css import inline_style
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element
 
 _LISTS = ("ul", "ol", "menu")
@@ -24,8 +25,7 @@ class _Lists:
 
 
 def _item(reader: Reader, element: Element) -> None:
-    holder = next(element.iterancestors(*_LISTS), element.getparent())
-    holder = element if holder is None else holder
+    holder = _list_of(element)
     lists = reader.state(_Lists)
     number = lists.last_number[holder] = _next_number(holder, element, lists.last_number.get(holder))
     letter = _letter(holder, number) if number else ""
@@ -41,6 +41,13 @@ def _item(reader: Reader, element: Element) -> None:
     if letter and start < len(reader.blocks) and (first := reader.blocks[start]).spans:
         first.spans.insert(0, Span("text", f"({letter}) "))
         first.text = f"({letter}) {first.text}"
+
+
+def _list_of(item: Element) -> Element:
+    parent = item.getparent()
+    if parent is None or parent.tag in _LISTS:
+        return item if parent is None else parent
+    return next(item.iterancestors(*_LISTS), parent)
 
 
 def _letter(holder: Element, number: int) -> str:
@@ -90,4 +97,4 @@ def _number(value: str | None, default: int) -> int:
     return int(value) if value.isascii() and value.isdigit() and len(value) < 9 else default
 
 
-RULES = [Rule(_sublist, tags=" ".join(_LISTS)), Rule(_item, tags="li"), Rule(_checkbox, tags="input")]
+RULES: list[Rule] = [Rule(_sublist, tags=" ".join(_LISTS)), Rule(_item, tags="li"), Rule(_checkbox, tags="input")]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby, islice
 from urllib.parse import unquote, unquote_plus
 
@@ -10,8 +9,9 @@ from lxml import etree
 
 from stylo_extract.page.blocks import Block, Span, plain_text
 from stylo_extract.page.mathml import to_latex
-from stylo_extract.page.reader import Reader, Rule
-from stylo_extract.page.tree import BLOCK_TAGS, Element, classes_of, text_of
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
+from stylo_extract.page.tree import BLOCK_TAGS, Element, classes_of, mentions, text_of
 
 _SOURCES = ("data-latex", "data-tex", "data-math", "data-formula", "data-equation-content", "alttext")
 _DRAWN = r"^(?:katex(?:-display)?|mwe-math-element|mathjax(?:_\w+)?|mjx-chtml)$"
@@ -146,9 +146,9 @@ def _with_formulas(reader: Reader, blocks: list[Block]) -> list[Block]:
 
 
 def _loads_typesetter(reader: Reader) -> bool:
-    for element in reader.page.root.iter("script", "link"):
+    for element in (*reader.page.declarations("script"), *reader.page.declarations("link")):
         hint = element.get("src") or element.get("href") or (element.text or "")[:2000]
-        if re.search("mathjax|katex", hint, re.I):
+        if mentions(hint.lower(), ("mathjax", "katex")):
             return True
     return False
 
@@ -161,9 +161,9 @@ def _split(block: Block, typeset: bool) -> list[Block]:
     for displayed, group in groupby(pieces, lambda piece: piece[1] and block.kind == "paragraph"):
         spans = [span for span, _ in group]
         if displayed:
-            parts += [replace(block, kind="math", text=span.text, spans=[]) for span in spans]
+            parts += [block.holding("math", span.text, []) for span in spans]
         elif any(span.text.strip() or span.source for span in spans):
-            parts.append(replace(block, text=plain_text(spans), spans=spans))
+            parts.append(block.holding(block.kind, plain_text(spans), spans))
     return parts
 
 
@@ -185,13 +185,13 @@ def _pieces(spans: list[Span], typeset: bool) -> Iterator[tuple[Span, bool]]:
 
 def _lines(text: str, like: Span) -> Iterator[tuple[Span, bool]]:
     for piece in filter(None, re.split("(\0)", text)):
-        yield Span("break", "\n") if piece == "\0" else like._replace(text=piece), False
+        yield Span("break", "\n") if piece == "\0" else like.saying(piece), False
 
 
-RULES = [
+RULES: list[Rule] = [
     Rule(_script, tags="script"),
     Rule(_picture, tags="img"),
     Rule(_by_attribute, attributes=" ".join(_SOURCES)),
-    Rule(_drawn, tags="math mml:math m:math mjx-container", classes=_DRAWN),
-    Rule(_written, tags="math-renderer", classes=_WRITTEN),
+    Rule(_drawn, tags="math mml:math m:math mjx-container", classes=_DRAWN, cues="katex math mjx"),
+    Rule(_written, tags="math-renderer", classes=_WRITTEN, cues="math arithmatex katex"),
 ]

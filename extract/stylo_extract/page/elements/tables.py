@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from stylo_extract.page.blocks import BOLD, Cell, Table
 from stylo_extract.page.css import inline_style
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, classes_of, has, text_of
 from stylo_extract.roles import CONTENT
 
@@ -207,4 +208,4 @@ def _header_rows(grid: list[list[Cell | None]]) -> int:
     return 1
 
 
-RULES = [Rule(_table, tags="table", attributes="role")]
+RULES: list[Rule] = [Rule(_table, tags="table", attributes="role")]

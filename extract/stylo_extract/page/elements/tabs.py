@@ -4,7 +4,8 @@ from functools import partial
 from itertools import islice
 
 from stylo_extract.page.elements.hidden import Visibility
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, has, text_of
 
 _STRIPS = r"^(?:tabs|(?:nav|wc)-tabs|tabs?[-_]+(?:nav|list|labels|buttons|headers?|menu|bar)|tabbed-labels|w-tab-menu)$"
@@ -73,4 +74,4 @@ def _by_role(reader: Reader, element: Element) -> bool:
     return element.get("role") == "tablist" and _strip(reader, element)
 
 
-RULES = [Rule(_by_role, attributes="role"), Rule(_strip, classes=_STRIPS)]
+RULES: list[Rule] = [Rule(_by_role, attributes="role"), Rule(_strip, classes=_STRIPS, cues="tab tabs tabbed")]

@@ -6,7 +6,8 @@ from itertools import islice
 
 from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Nest
 from stylo_extract.page.css import inline_style
-from stylo_extract.page.reader import Reader, Rule, skip
+from stylo_extract.page.reader import Reader, skip
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, text_of
 
 _STYLES = {
@@ -139,9 +140,14 @@ def _rule(reader: Reader, element: Element) -> None:
     reader.add("rule", element, "")
 
 
-RULES = [
+RULES: list[Rule] = [
     Rule(skip, tags="script style template head title meta link svg canvas noscript iframe noembed noframes rp map"),
-    Rule(_styled_by_css, attributes="style", classes=_KEEPS_LINES.pattern + "|^line-through$"),
+    Rule(
+        _styled_by_css,
+        attributes="style",
+        classes=_KEEPS_LINES.pattern + "|^line-through$",
+        cues="whitespace pre through",
+    ),
     Rule(_styled, tags=" ".join(_STYLES)),
     Rule(_link, tags="a"),
     Rule(_heading, tags=" ".join(HEADINGS), attributes="role"),
@@ -150,6 +156,7 @@ RULES = [
     Rule(
         lambda reader, element: reader.drop(element, "headings", "a link to edit the section"),
         classes="^mw-editsection$",
+        cues="editsection",
     ),
     Rule(_rule, tags="hr"),
     Rule(lambda reader, _: reader.line_break(), tags="br"),

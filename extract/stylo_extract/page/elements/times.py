@@ -2,7 +2,8 @@
 
 import re
 
-from stylo_extract.page.reader import Reader, Rule
+from stylo_extract.page.reader import Reader
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, text_of
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?=T| \d\d:)")
@@ -18,4 +19,11 @@ def _relative_time(reader: Reader, element: Element) -> bool:
     return True
 
 
-RULES = [Rule(_relative_time, attributes="datetime", classes=r"\b(?:age|date|time|timeago|relativetime)\b")]
+RULES: list[Rule] = [
+    Rule(
+        _relative_time,
+        attributes="datetime",
+        classes=r"\b(?:age|date|time|timeago|relativetime)\b",
+        cues="age date time",
+    )
+]

@@ -3,7 +3,8 @@
 import re
 
 from stylo_extract.page.blocks import Block
-from stylo_extract.page.reader import Reader, Rule, removal
+from stylo_extract.page.reader import Reader, removal
+from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element, classes_of, text_of
 
 _NARROW, _WIDE = r"(?:mobile|phone|small|xs|sm|sp)", r"(?:desktop|large|medium|lg|md|pc)"
@@ -87,9 +88,24 @@ def finish(reader: Reader) -> None:
     reader.blocks = [block for block in reader.blocks if not repeats(block)]
 
 
-RULES = [
+RULES: list[Rule] = [
     Rule(_screen_echo, attributes="aria-hidden", screens=True),
-    Rule(_screen_spoken_copy, classes=r"clip|hid(?:e|den)|a11y|accessib|assistive|reader|^(?:sr|vh)\b", screens=True),
-    Rule(_screen_phone_version, classes=_FOR_PHONES.pattern, screens=True),
-    Rule(lambda reader, element: reader.drop(element, "hidden", "a carousel's copy"), classes=_COPIES, screens=True),
+    Rule(
+        _screen_spoken_copy,
+        classes=r"clip|hid(?:e|den)|a11y|accessib|assistive|reader|^(?:sr|vh)\b",
+        cues="clip hide hidden a accessib assistive reader sr vh",
+        screens=True,
+    ),
+    Rule(
+        _screen_phone_version,
+        classes=_FOR_PHONES.pattern,
+        cues="mobile phone small xs sm sp hide hidden no none",
+        screens=True,
+    ),
+    Rule(
+        lambda reader, element: reader.drop(element, "hidden", "a carousel's copy"),
+        classes=_COPIES,
+        cues="clone duplicate",
+        screens=True,
+    ),
 ]
