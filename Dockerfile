@@ -2,9 +2,9 @@
 # docker run -p 8080:8080 -v stylo-state:/var/lib/stylo -e STYLO_ORIGIN=http://app:8000 stylo
 # For the console, add -p 127.0.0.1:8081:8081 -e STYLO_ADMIN=0.0.0.0:8081, and log in with the output of:
 #     docker exec CONTAINER cat /var/lib/stylo/admin-token
-FROM python:3.11-slim AS build
+FROM python:3.11 AS build
 WORKDIR /src
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY extract extract
 COPY proxy proxy
 RUN python -m venv /opt/stylo && /opt/stylo/bin/pip install --no-cache-dir '.[redis,signatures]'

@@ -3,12 +3,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint soak fuzz
+.PHONY: run test lint bench soak fuzz compiled
 
 run: .venv/installed
 	@$(BIN)/python -m $(if $(ORIGIN),stylo_proxy serve --origin '$(ORIGIN)',stylo_proxy.demo) $(FLAGS)
 
-test: .venv/installed-dev
+test: compiled
 	$(BIN)/python -m pytest $(FLAGS)
 
 lint: .venv/installed-dev
@@ -16,17 +16,25 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
-soak: .venv/installed-dev
+bench: compiled .venv/installed-peers
+	$(BIN)/python -m bench $(FLAGS)
+
+soak: compiled
 	$(BIN)/python -m bench.soak $(FLAGS)
 
 fuzz: .venv/installed-fuzz
 	$(BIN)/python -m bench.fuzz $(FLAGS)
+
+# Does nothing unless a compiled module's source has changed. With no compiler, the source runs as it is.
+compiled: .venv/installed-dev
+	-@$(BIN)/python hatch_build.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stylo needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing Stylo into .venv, which takes about a minute."
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 

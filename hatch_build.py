@@ -8,6 +8,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,10 +25,10 @@ class Hook(BuildHookInterface):
             return
         # mypyc ends the process when it fails.
         if subprocess.run([sys.executable, __file__]).returncode:
-            self.app.display_warning("Stylo was not compiled, so it will convert pages at about half the speed.")
+            self.app.display_warning("Stylo was not compiled, so it will convert pages more slowly.")
         elif version != "editable":
             build_data.update(pure_python=False, infer_tag=True)
-            build_data["force_include"][str(BUILT)] = f"{PACKAGE.name}/{BUILT.name}"
+            build_data["force_include"][str(BUILT)] = BUILT.relative_to(PACKAGE.parent).as_posix()
 
 
 def build(scratch):
@@ -47,7 +48,7 @@ def build(scratch):
             super().build_extensions()
 
     os.chdir(scratch)
-    shutil.copytree(PACKAGE, PACKAGE.name, ignore=shutil.ignore_patterns(BUILT.name, "__pycache__"))
+    shutil.copytree(PACKAGE, PACKAGE.name, ignore=shutil.ignore_patterns(BUILT.parent.name, "__pycache__"))
     # Other packages' types are left out, so that the result does not depend on what is installed.
     flags = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent", "--config-file="]
     sources = [str(PACKAGE.name / source) for source in compiled["SOURCES"]]
@@ -59,12 +60,15 @@ def build(scratch):
     command.run()
 
     shutil.rmtree(BUILT, ignore_errors=True)
-    BUILT.mkdir()
+    BUILT.mkdir(parents=True)
     for library in Path("lib").rglob("*.so"):
         shutil.copy(library, BUILT / ".".join(library.relative_to("lib").parts))
     compiled["stamp"]().touch()
 
 
 if __name__ == "__main__" and not compiled["stamp"]().exists():
+    compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
+    if not (shutil.which(compiler) and Path(sysconfig.get_path("include"), "Python.h").exists()):
+        sys.exit(f"To compile Stylo's hot modules, install {compiler} and Python's headers.")
     with tempfile.TemporaryDirectory() as folder:
         build(folder)

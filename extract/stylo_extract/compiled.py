@@ -15,7 +15,7 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
-BUILT = PACKAGE / "_built"
+BUILT = PACKAGE / "_built" / str(sys.implementation.cache_tag)
 _HOT = {
     "": "document",
     "content": "lexicon markup survey",

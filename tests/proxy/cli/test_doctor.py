@@ -290,7 +290,11 @@ def test_time_and_size_are_bounded(site, monkeypatch):
 
 @pytest.mark.parametrize(
     ("url", "message"),
-    [("site.test", "begin it with https://"), ("http://127.0.0.1:x", "not a URL"), ("http://127.0.0.1:99999", "no port 99999")],
+    [
+        ("site.test", "begin it with https://"),
+        ("http://127.0.0.1:x", "not a URL"),
+        ("http://127.0.0.1:99999", "no port 99999"),
+    ],
 )
 def test_a_bad_address_is_explained(url, message):
     report = Report(url)
