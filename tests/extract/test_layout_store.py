@@ -108,3 +108,13 @@ def test_a_replica_carries_on_without_valkey_and_rejoins(valkey, monkeypatch, fa
     assert crawl(extractor, [6, 7]) == ["hit", "hit"]
     getattr(valkey, cure)()
     eventually(lambda: crawl(extractor, [next(numbers)], "new.test") and "new.test" in open_store(valkey.url).hosts())
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).with_name("stored").glob("layouts-*.sql")), ids=lambda p: p.name)
+def test_a_store_of_every_format_keeps_its_selectors_and_its_evidence(dump, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "layouts.sqlite3")) as db:
+        db.executescript(dump.read_text())
+    extractor = Extractor(store=tmp_path / "layouts.sqlite3")
+    result = extractor.extract(post(9), "https://learned.test/9")
+    assert result.match == "hit" and is_whole(result, 9)
+    assert [extractor.extract(post(n), f"https://learning.test/{n}").match for n in (3, 4)] == ["novel", "hit"]

@@ -179,3 +179,11 @@ def test_pages_that_may_be_private_teach_nothing():
 def test_a_bad_profile_names_the_good_one():
     with pytest.raises(ValueError, match="did you mean 'rag-full'"):
         extract("<p>a", profile="rag-ful")
+
+
+def test_a_layout_hits_though_leaving_its_menu_unread_uncovers_the_copy_for_phones():
+    def page(number):
+        return post(number).replace("<main>", '<div class="md:hidden"><a href="/tide">Tide section</a></div><main>')
+
+    result = taught(page).extract(page(9), URL)
+    assert (result.match, result.markdown) == ("hit", extract(page(9), URL).markdown)
