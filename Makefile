@@ -23,7 +23,7 @@ soak: compiled
 	$(BIN)/python -m bench.soak $(FLAGS)
 
 fuzz: .venv/installed-fuzz
-	$(BIN)/python -m bench.fuzz $(FLAGS)
+	STYLO_COMPILED=0 $(BIN)/python -m bench.fuzz $(FLAGS)
 
 # Does nothing unless a compiled module's source has changed. With no compiler, the source runs as it is.
 compiled: .venv/installed-dev
