@@ -15,7 +15,7 @@ Config = Annotated[Path | None, typer.Option("--config", help="The settings file
 Templates = Annotated[Path | None, typer.Option("--templates", help="The folder of templates.")]
 State = Annotated[Path | None, typer.Option("--state", help="The gateway's state folder.")]
 StoreUrl = Annotated[str | None, typer.Option("--store", help="A redis:// URL, if the gateway uses one.")]
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def harmless(text: str) -> str:

@@ -48,11 +48,10 @@ def _people(seen: Seen) -> Findings:
     elif page.status == 200 and not signs.challenge(page):
         yield Finding(Level.STOP, f"This is {describe(page)}, not a page", "Give the address of an HTML page.")
     elif "location" in page.headers and 300 <= page.status < 400:
-        fix = (
-            "If that is your site's address, check it instead. If it is the origin's, people leave the gateway there: "
-            "set the site's own URL to the public one."
-        )
-        yield Finding(Level.STOP, f"A browser is sent off this host, by {describe(page)}", fix)
+        fix = f"If that is your site's public address, check it instead. Otherwise: {fixes.SITE_URL}"
+        yield Finding(Level.STOP, f"A browser is sent elsewhere, by {describe(page)}", fix)
+    elif not page.status and page.body.endswith(b"redirects"):
+        yield Finding(Level.FAIL, "A browser is redirected in a loop", fixes.SITE_URL)
     elif signs.challenge(page) or page.status in (401, 403, 429):
         fix = "Give a public page, or let this machine's address through the firewall for the check."
         yield Finding(Level.STOP, f"Even as a browser, this command gets {describe(page)}", fix)
@@ -175,11 +174,13 @@ def _person_first(seen: Seen) -> Findings:
 
 
 def _links(seen: Seen) -> Findings:
-    """Only an address with the doctor's query is surely Stylo's work, and not the page's own."""
+    if is_page(seen.page) and (site := signs.mistaken_site(seen.page)):
+        yield Finding(Level.NOTE, f"The HTML sends browsers to {site}, not {signs.site_of(seen.page)}", fixes.SITE_URL)
+    # Only an address with the doctor's query is surely Stylo's work, and not the page's own.
     replies = filter(is_markdown, [*seen.alone.values(), *seen.alternates])
     if not (found := _OWN_ADDRESS.search(" ".join(map(signs.own_addresses, replies)))):
         return
-    written, public = found[1], "/".join(seen.page.url.split("/")[:3])
+    written, public = found[1], signs.site_of(seen.page)
     fix = "Name the proxy with --trusted-proxy and have it send X-Forwarded-Proto and -Host, or set --public-url."
     if written == public:
         yield Finding(Level.OK, f"The Markdown's links begin with {public}")

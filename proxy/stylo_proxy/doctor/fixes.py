@@ -3,6 +3,10 @@
 from stylo_proxy.doctor import signs
 from stylo_proxy.fetch import Reply
 
+SITE_URL = (
+    "Set the site's own URL, in its CMS, to the public one. With TLS in front, name that proxy with --trusted-proxy, "
+    "and have the CMS believe X-Forwarded-Proto."
+)
 _BYPASS = {
     "Cloudflare": "add a Cache Rule, after the others, that sets Cache eligibility to Bypass cache for them",
     "Varnish": "return (pass) for them in vcl_recv",

@@ -102,14 +102,13 @@ class Probe:
         seen.search_engine = self._get(address(), SEARCH_ENGINE)
 
     def _is_on_site(self, link: httpx.URL | str) -> bool:
-        """The site's answers cannot send the doctor anywhere else."""
-        return bool(link) and signs.same_site(link, self._url)
+        """The site's answers cannot send the doctor anywhere else, or out of TLS."""
+        return bool(link) and httpx.URL(link).scheme in (self._url.scheme, "https") and signs.same_site(link, self._url)
 
     def _get(self, url: httpx.URL, client: Client, follow: bool = False) -> Reply:
         if time.monotonic() + REQUEST_SECONDS > self._deadline:
             raise OutOfTime(f"the site is too slow to check within {TOTAL_SECONDS} seconds")
-        if url.scheme == self._url.scheme:
-            url = url.copy_with(userinfo=self._url.userinfo)
+        url = url.copy_with(userinfo=self._url.userinfo)
         try:
             return fetch(str(url), client, REQUEST_SECONDS, LARGEST, lambda to: follow and self._is_on_site(to))
         except FetchError as error:

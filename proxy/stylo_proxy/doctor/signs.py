@@ -1,6 +1,7 @@
 """What a reply gives away about the machines that it came through."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 
 import httpx
@@ -12,6 +13,7 @@ _MARK = re.compile(rf"{PARAMETER}=([0-9a-f]{{16}})")
 _HIT = re.compile(r"(?<![a-z])(?:hit|stale|updating|revalidated)(?![a-z])", re.I)
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _LISTED = re.compile(r"\]\(<?([^\s()<>]+)>?\)")
+_ABSOLUTE = re.compile(rb"""<(?:link|script) [^<>]{0,300}?(?:href|src)=["'](https?://[\w.:-]{1,300})""")
 _CHALLENGES = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
 _VENDORS = {
     "cf-ray": "Cloudflare",
@@ -89,6 +91,20 @@ def own_addresses(reply: Reply) -> str:
     """The places where Stylo writes the URL that it was asked for: Link, and the front matter."""
     stated = re.search(rb"^url: (.*)", reply.body[:20_000], re.M) if reply.is_markdown else None
     return f"{reply.headers.get('link', '')} {stated[1].decode('latin-1') if stated else ''}"
+
+
+def mistaken_site(page: Reply) -> str:
+    """The site that most of a page's styles, scripts and feeds name, if that is this machine or host at another address."""
+    sites = Counter(found.decode().lower() for found in _ABSOLUTE.findall(page.body))
+    for site, _ in sites.most_common(1):
+        host = site.partition("//")[2].partition(":")[0]
+        if site != site_of(page) and host in (httpx.URL(page.url).host, "localhost", "127.0.0.1"):
+            return site
+    return ""
+
+
+def site_of(reply: Reply) -> str:
+    return "/".join(reply.url.split("/")[:3])
 
 
 def alternate(reply: Reply) -> str:

@@ -43,6 +43,7 @@ FILES = dict.fromkeys(PAGES, page()) | {
     "/fixed": (page(), 200, HTML | {"Cache-Control": "no-transform"}),
     "/own-link": (page(), 200, HTML | {"Link": '</own-link.md>; rel="alternate"; type="text/markdown"'}),
     "/own-link.md": (b"# Cider", 200, {"Content-Type": "text/markdown"}),
+    "/own-url": page(head='<link rel="stylesheet" href="http://127.0.0.1:1/site.css">'),
     "/moved": (b"", 301, {"Location": "/page"}),
     "/logo": (b"GIF89a", 200, {"Content-Type": "image/gif"}),
     "/robots.txt": (b"User-agent: GPTBot\nDisallow: /barred\n", 200, {"Content-Type": "text/plain"}),
@@ -156,6 +157,7 @@ def test_switches_that_are_off_are_only_noted(site, serve):
         ("plain", "/not-claude", {"markdown"}),
         ("plain", "/engines", {"people"}),
         ("wrong-host", "/page", {"links"}),
+        ("plain", "/own-url", {"links"}),
     ],
 )
 def test_sound_deployments_pass(fronts, front, path, notes):
@@ -281,7 +283,7 @@ def test_time_and_size_are_bounded(site, monkeypatch):
     bomb = site.serving(gzip.compress(b" " * 20_000_000), headers=HTML | {"Content-Encoding": "gzip"})
     assert "larger than 16 MB" in Report(site.url + bomb).at("FAIL")["people"]
     loop = site.script(lambda call: call.reply(b"", 302, {"Location": call.path}))
-    assert "more than 10 redirects" in Report(site.url + loop).at("FAIL")["people"]
+    assert "redirected in a loop" in Report(site.url + loop).at("FAIL")["people"]
     monkeypatch.setattr(probe, "REQUEST_SECONDS", 1)
     assert "no complete answer within 1 s" in Report(site.url + site.script(drip)).at("FAIL")["people"]
     monkeypatch.setattr(probe, "TOTAL_SECONDS", 0)
