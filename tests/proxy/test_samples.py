@@ -78,6 +78,9 @@ def test_the_nginx_sample_runs_and_lets_no_forged_host_through(serve, origin, tm
         forged = {"Host": "example.com", "X-Forwarded-Host": "forged.test", "X-Forwarded-Proto": "http"}
         connection.request("GET", origin.serving(), headers=CRAWLER | forged)
         assert b"(https://example.com/pressing/)" in connection.getresponse().read()
+        connection.request("POST", upload := origin.serving(), b"x" * 2_000_000)
+        assert connection.getresponse().status == 200
+        assert len(origin.calls[upload][0].body) == 2_000_000
 
 
 def test_every_setting_is_documented():

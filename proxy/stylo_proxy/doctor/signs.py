@@ -94,7 +94,7 @@ def own_addresses(reply: Reply) -> str:
 
 
 def mistaken_site(page: Reply) -> str:
-    """The site that most of a page's styles, scripts and feeds name, if that is this machine or host at another address."""
+    """Where most of a page's styles, scripts and feeds are, if that is loopback or another address of its host."""
     sites = Counter(found.decode().lower() for found in _ABSOLUTE.findall(page.body))
     for site, _ in sites.most_common(1):
         host = site.partition("//")[2].partition(":")[0]
