@@ -50,8 +50,10 @@ class Trip:
         self._offers_upgrade = b"upgrade" in sent
         self._is_head = method == "HEAD"
         self._repeatable = method in ("GET", "HEAD") and not self._has_body
-        # Some origins send a body after HEAD, and these two schemes log the connection in, not the request.
-        self._reusable = not (self._is_head or sent.get(b"authorization", b"").lower().startswith((b"ntlm", b"nego")))
+        # Some origins send a body after HEAD, or take a GET's body for the next request.
+        may_be_misread = self._is_head or (self._has_body and method in ("GET", "OPTIONS"))
+        logs_connection_in = sent.get(b"authorization", b"").lower().startswith((b"ntlm", b"nego"))
+        self._reusable = not (may_be_misread or logs_connection_in)
         self._upstream: Upstream | None = None
         self._upload: asyncio.Task[bool] | None = None
         self._uploaded_at = 0.0
@@ -102,7 +104,7 @@ class Trip:
             try:
                 event = await receive()
             except OSError:
-                upstream.transport.abort()  # the origin must not take part of a body for all of it
+                upstream.abandon()  # the origin must not take part of a body for all of it
                 raise
             data, more = event["body"], event["more_body"]
             if self._chunked:
@@ -136,6 +138,7 @@ class Trip:
         """Frames are not parsed, so extensions, pings and close codes reach the other end as they were sent."""
         await send({"type": "http.response.body", "more_body": True})
         self._upload = asyncio.create_task(self._pump(receive, upstream))
+        self._upload.add_done_callback(lambda _: upstream.abandon())  # or half a tunnel would stay open for ever
         with suppress(ConnectionResetError):
             while not response.complete:
                 await send(

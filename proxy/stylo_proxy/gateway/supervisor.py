@@ -16,7 +16,7 @@ import uvloop
 from stylo_extract.config_file import ConfigError
 from stylo_proxy.admin.guard import admin_token
 from stylo_proxy.gateway.log import Log
-from stylo_proxy.gateway.wire.listener import BACKLOG
+from stylo_proxy.gateway.wire.listener import listen_at
 from stylo_proxy.gateway.worker import STOP_SIGNALS, Worker
 from stylo_proxy.settings import Settings, address_of
 
@@ -49,10 +49,8 @@ def _raise_file_limit(connections: int) -> None:
 
 
 def _bind(flag: str, where: str) -> socket.socket:
-    address = address_of(where)
-    family, both = socket.AF_INET6 if ":" in address.host else socket.AF_INET, address.host == "::"
     try:
-        return socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=both)
+        return listen_at(address_of(where))
     except OSError as error:
         fault = str(error.strerror).partition(" (while")[0]
         raise ConfigError(f"{where}: {fault}; choose another address with {flag}") from None

@@ -72,6 +72,19 @@ def test_an_https_origin_is_verified(serve, keys):
         assert [gateway.get("/llms.txt", {"Host": host}).status for host in ("site.test", "no-ca.test")] == [200, 502]
 
 
+def test_a_large_response_that_ends_with_its_connection_arrives_whole_over_tls_on_both_sides(serve, keys):
+    tls, body = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), bytes(range(256)) * 40_000
+    tls.load_cert_chain(keys / "site.pem")
+    with ScriptedOrigin(tls=tls) as origin:
+        env = {"STYLO_ORIGIN_CA": str(keys / "ca.pem"), "STYLO_ORIGIN_TLS_NAME": "site.test"}
+        gateway = serve(origin.url, "--tls-cert", keys / "site.pem", env=env)
+        for framing in (b"", b"Content-Length: %d\r\n" % len(body)):
+            head = b"HTTP/1.1 200 OK\r\nConnection: close\r\n%s\r\n" % framing
+            path = origin.script(lambda call, head=head: call.raw(head + body))
+            for _ in range(5):
+                assert fetch_securely(keys, gateway.port, path, {"Connection": "close"}).body == body
+
+
 def test_the_listener_speaks_tls(serve, origin, keys):
     gateway, large = serve(origin.url, "--tls-cert", keys / "site.pem"), bytes(range(256)) * 80_000
     path = origin.serving()

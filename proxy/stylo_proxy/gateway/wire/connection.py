@@ -63,6 +63,7 @@ class Connection(asyncio.Protocol):
         self.incoming: Message | None = None  # the one whose body is arriving
         self.fault: ConnectionError | None = None  # why nothing more will arrive
         self.head_bytes = 0  # received since the parser last made progress
+        self.stirred = False  # something was written or discarded since this was last cleared
         self._max_head = max_head
         self._headers: Headers = []
         self._noted: dict[bytes, bytes] = {}
@@ -77,6 +78,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self.fault:
+            self.stirred = True
             return
         self._unread += len(data)
         if self._unread > WINDOW:
@@ -105,9 +107,12 @@ class Connection(asyncio.Protocol):
         self.feed(rest)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.fault = self.fault or ConnectionResetError(str(error or "the connection was closed"))
-        _wake(self._reader)
+        self.expect_no_more(str(error or "the connection was closed"))
         self.resume_writing()
+
+    def expect_no_more(self, why: str) -> None:
+        self.fault = self.fault or ConnectionResetError(why)
+        _wake(self._reader)
 
     def pause_writing(self) -> None:
         self._writable = self.loop.create_future()
@@ -175,6 +180,7 @@ class Connection(asyncio.Protocol):
 
     async def write(self, data: bytes, seconds: float) -> None:
         for start in range(0, len(data), WINDOW):
+            self.stirred = True
             if not self.transport.is_closing():
                 self.transport.write(data[start : start + WINDOW])
             if self._writable:

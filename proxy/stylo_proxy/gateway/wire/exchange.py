@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from email.utils import formatdate
+from functools import cache
 from http.client import responses
 
 from stylo_proxy.gateway.asgi import App, Event, Scope, plain_text, respond, without
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 MIN_BYTES_A_SECOND = 500
 
 
+@cache  # a status has three digits
 def status_line(status: int) -> bytes:
     return f"HTTP/1.1 {status} {responses.get(status, '')}".encode()
 
@@ -33,7 +35,7 @@ class Exchange:
         self._expects = request.version == "1.1" and request.noted.get(b"expect", b"").lower() == b"100-continue"
         self._patience = seconds
         self._head = b""
-        self._status = 0
+        self.status = 0
         self._chunked = self._bodiless = self._received = self._sent = False
 
     async def run(self, app: App, scope: Scope) -> bool:
@@ -41,11 +43,11 @@ class Exchange:
         try:
             await app(scope, self.receive, self.send)
         except OSError as error:
-            if isinstance(error, Malformed) and not self._status:
+            if isinstance(error, Malformed) and not self.status:
                 raise
         except Exception:
             log.exception("a request failed")
-        if not self._status:
+        if not self.status:
             await respond(self.send, 500, *plain_text("Internal Server Error"))
         return self._sent
 
@@ -53,12 +55,12 @@ class Exchange:
         visitor, request = self._visitor, self._request
         if self._received:
             await visitor.loop.create_future()  # the app is cancelled when the visitor leaves
-        if self._expects and not (self._status or request.complete):
+        if self._expects and not (self.status or request.complete):
             self._expects = False
             visitor.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         began = visitor.loop.time()
         try:
-            body = await visitor.read(request, None if self._status == 101 else self._patience)
+            body = await visitor.read(request, None if self.status == 101 else self._patience)
         except TimeoutError:
             raise Malformed("the body took too long", 408) from None
         # Waiting spends our patience and bytes earn it back, so a trickle cannot hold a connection for ever.
@@ -81,7 +83,7 @@ class Exchange:
 
     def _start(self, event: Event) -> None:
         request, headers = self._request, list(event["headers"])
-        self._status = status = int(event["status"])
+        self.status = status = int(event["status"])
         present = dict(headers)
         self._bodiless = status in (204, 304) or request.method == b"HEAD"
         if b"date" not in present:

@@ -19,22 +19,39 @@ from stylo_proxy.gateway.asgi import App, Scope, plain_text, tokens, without
 from stylo_proxy.gateway.wire.connection import (
     CHUNKED,
     WEBSOCKET,
+    WINDOW,
     Connection,
     Malformed,
     Message,
     head_bytes,
 )
 from stylo_proxy.gateway.wire.exchange import Exchange, status_line
-from stylo_proxy.settings import AUTHORITY, Limits
+from stylo_proxy.settings import AUTHORITY, Address, Limits
 
 IDLE_SECONDS = 75  # longer than load balancers keep theirs, so that they are the ones to close
 HANDSHAKE_SECONDS = 10
-LINGER_SECONDS = 2
+PARTING_SECONDS = 2  # of silence, on a connection that one side has finished with
 DRAIN_GRACE_SECONDS = 1
 BACKLOG = 2048
+# Accepted connections inherit these.
+_SOCKET_OPTIONS = (
+    # A visitor who vanishes from a silent WebSocket would otherwise keep its place for ever.
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 120),
+    # The kernel would take megabytes at once, and a slow reader would look stalled while it works through them.
+    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * WINDOW),
+)
 _HOST = re.compile(AUTHORITY.encode())
 _ASCII = bytes(range(128))
 _ABSOLUTE = re.compile(rb"https?://([^/?]*)/?(.*)", re.IGNORECASE)
+
+
+def listen_at(address: Address) -> socket.socket:
+    family, both = socket.AF_INET6 if ":" in address.host else socket.AF_INET, address.host == "::"
+    bound = socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=both)
+    for option in _SOCKET_OPTIONS:
+        bound.setsockopt(*option)
+    return bound
 
 
 class Listener:
@@ -94,6 +111,8 @@ class Visitor(Connection):
         self.listener, self.seconds = listener, listener.limits.client_seconds
         self._target = b""
         self._declined: Message | None = None
+        self._exchange: Exchange | None = None
+        self._has_finished = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -108,6 +127,29 @@ class Visitor(Connection):
         super().connection_lost(error)
         self._forget()
         self._task.cancel()
+
+    def eof_received(self) -> bool:
+        """A client that has only finished sending still wants its answers (RFC 9112 §9.6). One that has left looks the
+        same until we write to it, so they must not be long in coming.
+        """
+        is_owed = (
+            self.messages or self.transport.get_write_buffer_size() or (self._exchange and not self._exchange.status)
+        )
+        if self.listener.tls or self.incoming or self.tunnel or not is_owed:
+            return False
+        self.expect_no_more("the visitor has finished")
+        self._has_finished = self.stirred = True
+        self._drop_when_silent()
+        return True
+
+    def _drop_when_silent(self) -> None:
+        if self.transport.is_closing():
+            return
+        if self.stirred or self.transport.get_write_buffer_size():
+            self.stirred = False
+            self.loop.call_later(PARTING_SECONDS, self._drop_when_silent)
+        else:
+            self.drop()
 
     def drop(self) -> None:
         """A reset, which no client can take for the end of a response."""
@@ -172,9 +214,12 @@ class Visitor(Connection):
 
     async def _answer(self, request: Message) -> bool:
         """Returns whether the connection can take another request."""
-        exchange = Exchange(self, request, self.seconds, lambda: self.listener.draining)
-        if not (finished := await exchange.run(self.listener.app, self._scope_of(request))):
-            self.drop()
+        self._exchange = Exchange(self, request, self.seconds, lambda: self.listener.draining)
+        try:
+            if not (finished := await self._exchange.run(self.listener.app, self._scope_of(request))):
+                self.drop()
+        finally:
+            self._exchange = None
         return finished and request.keep_alive
 
     async def _next_request(self, idle_seconds: float) -> Message:
@@ -194,13 +239,19 @@ class Visitor(Connection):
 
     async def _linger(self) -> None:
         """Closing on unread input sends a reset, which can destroy our answer before the client reads it."""
-        if (self.fault or self.incoming or self.messages or self.head_bytes) and not self.transport.is_closing():
-            self.fault = ConnectionAbortedError("input is being discarded")
-            self.listener.idle[self] = None
-            self.transport.resume_reading()
-            if self.transport.can_write_eof():
-                self.transport.write_eof()
-            await asyncio.sleep(LINGER_SECONDS)
+        may_send_more = self.fault or self.incoming or self.messages or self.head_bytes
+        if not may_send_more or self._has_finished or self.transport.is_closing():
+            return
+        self.expect_no_more("input is being discarded")
+        self.messages.clear()
+        self.listener.idle[self] = None
+        self.transport.resume_reading()
+        if self.transport.can_write_eof():
+            self.transport.write_eof()
+        self.stirred, deadline = True, self.loop.time() + self.seconds
+        while self.stirred and self.loop.time() < deadline:  # many clients read only when their upload has ended
+            self.stirred = False
+            await asyncio.sleep(PARTING_SECONDS)
 
     def _scope_of(self, request: Message) -> Scope:
         path, mark, query = request.target.partition(b"?")

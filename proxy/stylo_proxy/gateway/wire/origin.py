@@ -1,14 +1,16 @@
 """The origin's side: a pool of HTTP/1.1 connections that send exactly the bytes given."""
 
 import asyncio
+import os
 import ssl
 from collections import deque
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httptools
 
 from stylo_extract.config_file import ConfigError
-from stylo_proxy.gateway.wire.connection import Connection, Message
+from stylo_proxy.gateway.wire.connection import WINDOW, Connection, Message
 from stylo_proxy.settings import Limits, OriginSettings
 
 MAX_RESPONSE_HEAD = 256 << 10
@@ -32,6 +34,9 @@ class Upstream(Connection):
         )
         self.idle_since = 0.0  # zero until it has served a request
 
+    def on_message_begin(self) -> None:
+        self.head_bytes = self.head_bytes or 1  # it may begin in the packet that ends another
+
     def on_headers_complete(self) -> None:
         response = self.take_head()
         response.status = self.parser.get_status_code()
@@ -39,10 +44,19 @@ class Upstream(Connection):
             self.messages.append(response)
 
     def connection_lost(self, error: Exception | None) -> None:
+        if error and not self.transport.get_extra_info("sslcontext"):
+            # An origin that refuses an upload and hangs up fails our write, with its answer still in the kernel.
+            with suppress(OSError, AttributeError):
+                self.data_received(os.read(self.transport.get_extra_info("socket").fileno(), WINDOW))
         unframed = self.incoming and self.incoming.noted.keys().isdisjoint((b"content-length", b"transfer-encoding"))
         if unframed and not (error or self.fault):
             self.on_message_complete()
         super().connection_lost(error)
+
+    def abandon(self) -> None:
+        """Ends a response that has no framing as cut short, not as whole."""
+        self.expect_no_more("the request could not be sent to its end")
+        self.transport.abort()
 
     @property
     def is_quiet(self) -> bool:
