@@ -26,7 +26,7 @@ class Screen:
         self.reading = reading
         self._console = Console(force_terminal=sys.stdout.isatty())
         self._width = max(24, min(self._console.width, WIDEST)) if sys.stdout.isatty() else WIDEST
-        self._setter = Typesetter(self._console)
+        self._setter = Typesetter(self._console, reading.place)
 
     @property
     def links(self) -> list[str]:

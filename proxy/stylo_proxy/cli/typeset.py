@@ -45,10 +45,10 @@ _TASKS = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 class Typesetter:
-    """`links` gains each address in the order of the numbers that the text shows."""
+    """`links` gains each address in the order of the numbers that the text shows. Anchors in `place` get none."""
 
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    def __init__(self, console: Console, place: str) -> None:
+        self._console, self._anchors = console, ("#", f"{place.partition('#')[0]}#")
         self.links: dict[str, int] = {}
 
     def document(self, markdown: str, width: int) -> Lines:
@@ -106,7 +106,7 @@ class Typesetter:
             sign, small = _SCRIPTS[element.tag]
             fits = all(ord(each) in small for each in text.plain)
             return Text(text.plain.translate(small)) if fits else Text.assemble(f"{sign}(", text, ")")
-        if element.tag == "a" and (href := _one_line(element.get("href", ""))) and not href.startswith("#"):
+        if element.tag == "a" and (href := _one_line(element.get("href", ""))) and not href.startswith(self._anchors):
             text.stylize("underline")
             return text.append(f"[{self.links.setdefault(href, len(self.links) + 1)}]", "blue")
         if element.get("class") == "math inline":

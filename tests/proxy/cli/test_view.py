@@ -99,6 +99,10 @@ def test_each_construct_is_set(markdown, lines):
     assert shown(markdown) == lines
 
 
+def test_a_link_within_the_page_has_no_number():
+    assert view("-", "--url", "https://a.test/b", given="[Top](https://a.test/b#top)").stdout == "Top\n"
+
+
 def test_a_table_too_wide_for_the_screen_loses_nothing():
     columns = range(12)
     rows = ["|".join(f"h{n}" for n in columns), "|".join("-" for _ in columns), "|".join(f"v{n}" for n in columns)]
