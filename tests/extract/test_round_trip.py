@@ -87,6 +87,5 @@ def test_markdown_and_html_say_what_the_page_said(body):
     source = lxml.html.document_fromstring(html)
     outputs = [render(markdown), lxml.html.document_fromstring(f"<html><body>{write_html(document)}</body></html>")]
     assert [essence(output) for output in outputs] == [essence(source)] * 2
-    wanted = words(source)
-    for output in outputs[has_list_in_cell(source) :]:
-        assert words(output) == wanted
+    assert words(outputs[0]) == words(outputs[1])
+    assert has_list_in_cell(source) or words(outputs[0]) == words(source)

@@ -1,45 +1,49 @@
-"""The same document as clean HTML: a few plain tags, and no attribute that the page could run or style."""
+"""The Markdown as a reader would render it: a few plain tags, and no attribute that the page could run or style."""
 
 from html import escape
 
 from stylo_extract.document import Document, opens_with_title
+from stylo_extract.markdown import tables
 from stylo_extract.markdown.spans import TAGS, Run, nest
-from stylo_extract.markdown.tables import html_rows
-from stylo_extract.page.blocks import Block, Cell, Link, Nest, Span, by_nest
+from stylo_extract.markdown.writer import Writer
+from stylo_extract.page.blocks import BOLD, Block, Cell, Link, Nest, Span, Table, by_nest
 from stylo_extract.page.tree import printable
 
 
 def write_html(document: Document) -> str:
-    writer = _HtmlWriter({key: number for number, key in enumerate(document.notes, 1)})
+    writer = _HtmlWriter()
     title = f"<h1>{escape(document.title)}</h1>" if document.title and not opens_with_title(document.blocks) else ""
-    notes = [
-        f'<li id="fn-{writer.numbers[key]}">{writer.blocks(note.blocks)}</li>' for key, note in document.notes.items()
-    ]
+    body = writer.blocks(document.blocks)
+    # A note may cite another, so the list grows while it is written.
+    cited = enumerate(writer.markdown.cited, 1)
+    notes = [f'<li id="fn-{number}">{writer.blocks(document.notes[key].blocks)}</li>' for number, key in cited]
     footer = "\n".join(['<ol class="footnotes">', *notes, "</ol>"]) if notes else ""
-    return "\n".join(filter(None, [title, writer.blocks(document.blocks), footer]))
+    return "\n".join(filter(None, [title, body, footer]))
 
 
 class _HtmlWriter:
-    def __init__(self, numbers: dict[str, int]) -> None:
-        self.numbers = numbers
+    def __init__(self) -> None:
+        self.markdown = Writer()  # it numbers the notes, and decides what a table's long cells come to
 
     def blocks(self, blocks: list[Block], depth: int = 0) -> str:
         out: list[str] = []
         previous: Nest | None = None
         for holder, group in by_nest(blocks, depth):
             inner = self.blocks(group, depth + 1) if holder else self._leaf(group[0])
+            if not inner:
+                continue
             if holder and holder.kind == "item":
-                tag, value = ("ul", "") if holder.number is None else ("ol", f' value="{holder.number}"')
+                tag, start = ("ul", "") if holder.number is None else ("ol", f' start="{holder.number}"')
                 if holder.continues(previous):
                     out.pop()
                 else:
-                    out.append(f"<{tag}>")
+                    out.append(f"<{tag}{start}>")
                 box = "" if holder.checked is None else f'<input type="checkbox" disabled{" checked" * holder.checked}>'
-                out += [f"<li{value}>{box}{inner}</li>", f"</{tag}>"]
+                out += [f"<li>{box}{inner}</li>", f"</{tag}>"]
             elif holder:
                 alert = f' data-alert="{holder.alert.lower()}"' if holder.alert else ""
                 out.append(f"<blockquote{alert}>{inner}</blockquote>")
-            elif inner:
+            else:
                 out.append(inner)
             previous = holder
         return "\n".join(out)
@@ -48,7 +52,7 @@ class _HtmlWriter:
         match block.kind:
             case "paragraph" | "heading":
                 tag = f"h{block.level}" if block.kind == "heading" else "p"
-                inner = self._parts(nest(block.spans))
+                inner = self._parts(nest(block.spans, BOLD if block.kind == "heading" else 0))
                 return inner and f"<{tag}>{inner}</{tag}>"
             case "code":
                 language = f' class="language-{escape(block.language)}"' if block.language else ""
@@ -56,9 +60,26 @@ class _HtmlWriter:
             case "math":
                 return f'<div class="math">\\[{escape(printable(block.text), quote=False)}\\]</div>'
             case "table":
-                return html_rows(block.table, self._cell) if block.table else ""
+                return self._table(block.table) if block.table else ""
             case "rule":
                 return "<hr>"
+
+    def _table(self, table: Table) -> str:
+        if tables.needs_html(table):
+            return tables.html_rows(table, self._cell)
+        cells = {cell: tables.one_line(cell, self._line) for cell in table.cells()}
+        rows = tables.flat_rows(table, tables.cell_texts(table, self.markdown), cells)
+        sides = [side and f' align="{side}"' for side in tables.alignments(table)]
+        lines = []
+        for index, row in enumerate(rows):
+            tag = "td" if index else "th"
+            lines.append("".join(f"<{tag}{side}>{text}</{tag}>" for side, text in zip(sides, row, strict=True)))
+        return "\n".join(["<table>", *(f"<tr>{line}</tr>" for line in lines), "</table>"])
+
+    def _line(self, block: Block, without: int) -> str:
+        if block.kind in ("code", "math"):
+            return self._span(Span("code" if block.kind == "code" else "math", printable(block.text).strip()))
+        return self._parts(nest(block.spans, without))
 
     def _cell(self, cell: Cell) -> str:
         inner = self.blocks(cell.blocks)
@@ -84,6 +105,7 @@ class _HtmlWriter:
             case "image":
                 return f'<img src="{escape(span.source)}" alt="{text}">'
             case "note":
-                return f'<sup><a href="#fn-{self.numbers[span.text]}">{self.numbers[span.text]}</a></sup>'
+                number = self.markdown.spans([span]).strip("[^]")
+                return f'<sup><a href="#fn-{number}">{number}</a></sup>'
             case "break":
                 return "<br>"

@@ -1,6 +1,6 @@
 """A grid as a GFM table, or as minimal HTML when a cell holds what a GFM cell cannot."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from stylo_extract.markdown import escape
@@ -16,29 +16,33 @@ _LONGEST_REPEATED = 200
 
 
 def write_table(table: Table, writer: "Writer") -> str:
-    if any(_needs_html(block) for cell in table.cells() for block in cell.blocks):
+    if needs_html(table):
         return html_rows(table, lambda cell: _markdown_cell(cell, writer))
-    texts = {cell: "<br>".join(_lines(cell, writer)) for cell in table.cells()}
-    grid, width = table.grid, len(table.grid[0])
-    head, body = grid[: table.header_rows], grid[table.header_rows :]
-    lines = [
-        [_heading(head, column, texts) for column in range(width)],
-        [_alignment(row[n] for row in head[-1:] + body[:1]) for n in range(width)],
-    ]
+    head, *body = flat_rows(table, cell_texts(table, writer))
+    lines = [head, [_ALIGNMENT.get(side, "---") for side in alignments(table)], *body]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def flat_rows(table: Table, texts: dict[Cell, str], shown_as: dict[Cell, str] | None = None) -> list[list[str]]:
+    """The cells' Markdown, or what it is `shown_as`, as GFM can hold it: under one header row, with no spans."""
+    shown_as = shown_as or texts
+    head, body = table.grid[: table.header_rows], table.grid[table.header_rows :]
+    lines = [[_heading(head, column, shown_as) for column in range(len(table.grid[0]))]]
     written = {cell for row in head for cell in row}
     for row in body:
         line = []
         for column, cell in enumerate(row):
             fresh = cell is not None and (column == 0 or row[column - 1] is not cell)
             shown = cell and fresh and (cell not in written or len(texts[cell]) <= _LONGEST_REPEATED)
-            line.append(texts[cell] if cell and shown else "")
+            line.append(shown_as[cell] if cell and shown else "")
             written.add(cell)
         lines.append(line)
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return lines
 
 
-def _needs_html(block: Block) -> bool:
-    return block.kind == "table" or (block.kind == "code" and "\n" in block.text)
+def needs_html(table: Table) -> bool:
+    blocks = (block for cell in table.cells() for block in cell.blocks)
+    return any(block.kind == "table" or (block.kind == "code" and "\n" in block.text) for block in blocks)
 
 
 def _heading(head: list[list[Cell | None]], column: int, texts: dict[Cell, str]) -> str:
@@ -48,23 +52,32 @@ def _heading(head: list[list[Cell | None]], column: int, texts: dict[Cell, str])
     return " ".join(texts[cell] for cell in dict.fromkeys(row[column] for row in head) if cell).strip()
 
 
-def _alignment(cells: Iterable[Cell | None]) -> str:
-    return next((_ALIGNMENT[cell.align] for cell in cells if cell and cell.align in _ALIGNMENT), "---")
+def alignments(table: Table) -> list[str]:
+    """For each column, that of its lowest heading or its first datum."""
+    rows = table.grid[max(0, table.header_rows - 1) : table.header_rows + 1]
+    sides = ([cell.align for cell in column if cell and cell.align in _ALIGNMENT] for column in zip(*rows, strict=True))
+    return [next(iter(column), "") for column in sides]
 
 
-def _lines(cell: Cell, writer: "Writer") -> Iterator[str]:
-    marked = None
-    for block in cell.blocks:
+def cell_texts(table: Table, writer: "Writer") -> dict[Cell, str]:
+    def line(block: Block, without: int) -> str:
         if block.kind == "code":
-            text = escape.code_span(printable(block.text).strip())
-        elif block.kind == "math":
-            text = f"${escape.latex(block.text)}$"
-        else:
-            text = writer.spans(block.spans, "<br>", BOLD if cell.header else 0)
+            return escape.code_span(printable(block.text).strip())
+        return f"${escape.latex(block.text)}$" if block.kind == "math" else writer.spans(block.spans, "<br>", without)
+
+    return {cell: one_line(cell, line).replace("|", "\\|") for cell in table.cells()}
+
+
+def one_line(cell: Cell, write: Callable[[Block, int], str]) -> str:
+    """`write` takes a block and the styles to leave out. A GFM cell has no lists, so their markers become text."""
+    lines, marked = [], None
+    for block in cell.blocks:
+        text = write(block, BOLD if cell.header else 0)
         if text and block.nests and (item := block.nests[-1]).kind == "item" and item is not marked:
             marked, text = item, f"{'-' if item.number is None else f'{item.number}.'} {text}"
         if text:
-            yield text.replace("|", "\\|")
+            lines.append(text)
+    return "<br>".join(lines)
 
 
 def _markdown_cell(cell: Cell, writer: "Writer") -> str:
