@@ -1,10 +1,11 @@
 """A page's elements by number, so that several readings of it, and a browser, can speak of the same ones."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from stylo_extract.page.blocks import Block
 from stylo_extract.page.parse import Page
-from stylo_extract.page.tree import Element
+from stylo_extract.page.tree import BLOCK_TAGS, Element, has, text_of
 
 
 class Atlas:
@@ -29,7 +30,19 @@ class Atlas:
         for block in blocks:
             if (root := block.element.getroottree().getroot()) not in trees:
                 trees[root] = self.originals(root)
-            yield trees[root].get(block.element), block
+            yield trees[root].get(_holder(block)), block
+
+
+def _holder(block: Block) -> Element:
+    """For a line that lies loose among other blocks, such as a link at the top of the body, the element round it."""
+    holder, words = block.element, "".join(block.text.split())
+    if block.spans and holder is not block.anchor and has(holder, *BLOCK_TAGS):
+        for at in takewhile(lambda at: at is not block.element, (block.anchor, *block.anchor.iterancestors())):
+            if has(at, *BLOCK_TAGS):
+                break
+            if text_of(at).replace(" ", "") == words:
+                holder = at
+    return holder
 
 
 def _skeleton(root: Element) -> list[object]:

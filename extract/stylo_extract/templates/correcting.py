@@ -1,7 +1,7 @@
 """Turns an operator's choices on one page into changes to the host's template, and checks that nothing else changes.
 
 A kept block gets a role that adjusts the selection, and not MainContent, which would replace it. Even so a rule can
-have side effects: a learned layout is no longer used, and the classifier sees a page without what was dropped. So each
+have side effects: a learned layout is no longer used, and a selector taken out may have named more. So each
 draft is tried, and whatever it loses or gains unasked is pinned by further rules.
 """
 
@@ -24,6 +24,7 @@ from stylo_extract.templates.marks import REMOVED, mark
 from stylo_extract.templates.pointing import Action, Pointer, matches, point_at
 
 MAX_PINS = 12
+_EMBEDDED = "Content that comes from data embedded in this page has no outline, and cannot be kept or dropped."
 _KEPT_AS = {"table": Role.TABLE, "pre": Role.CODE_BLOCK} | {f"h{level}": Role.HEADING for level in range(1, 7)}
 
 
@@ -87,7 +88,7 @@ class Corrector:
     def apply(self, choices: Sequence[Choice], host: str, section: str, others: Sequence[Element]) -> Draft:
         """`section` is a glob. `others` are the roots of other pages in it."""
         if not choices:
-            return self.saved
+            return replace(self.saved, notes=[_EMBEDDED] * self._has_embedded(self.saved.result))
         wish = {element: choice.action for choice in choices for element in self._covered(choice)}
         keeps = {element for element, action in wish.items() if action != "drop"}
         lifted, reopened = self._obstacles(keeps)
@@ -105,9 +106,9 @@ class Corrector:
         def entries(chosen: Iterable[Choice], dropped: Role) -> list[_Entry]:
             return [self._entry(choice, section, dropped, keeps) for choice in chosen]
 
-        # The plainest template first. Unknown drops a block while the classifier still sees it.
-        plans = [entries([choice for choice in choices if choice.action != "keep"], Role.BOILERPLATE)] * bool(lifted)
-        plans += [entries(choices, Role.BOILERPLATE), entries(choices, Role.UNKNOWN)]
+        # Unknown first: it drops a block while the classifier still sees it, so the other pages are judged as before.
+        plans = [entries([choice for choice in choices if choice.action != "keep"], Role.UNKNOWN)] * bool(lifted)
+        plans += [entries(choices, Role.UNKNOWN), entries(choices, Role.BOILERPLATE)]
         tried: list[tuple[Draft, list[_Entry]]] = []
         for plan in map(list, dict.fromkeys(map(tuple, plans))):
             if not tried or tried[-1][0].astray:
@@ -169,7 +170,7 @@ class Corrector:
         if count := len(draft.astray):
             yield f"{count} of the page's blocks could not be made to follow these choices. Read the Markdown first."
         if self._has_embedded(self.saved.result) and not self._has_embedded(draft.result):
-            yield "Part of this page's content comes from data embedded in it, which a template leaves out."
+            yield "Saving would lose the content that comes from data embedded in this page: a template leaves it out."
 
     def _has_embedded(self, result: Result) -> bool:
         return any(element is None for element, _ in self.atlas.locate(result._reading.blocks))

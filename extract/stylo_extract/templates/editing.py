@@ -19,7 +19,7 @@ from stylo_extract.templates.format import Template, host_pattern
 COMMENTS = {
     Role.MAIN_CONTENT: "The content. Text outside it is dropped, unless another rule keeps it.",
     Role.BOILERPLATE: "Dropped, with all that is inside it.",
-    Role.UNKNOWN: "Dropped, except what another rule keeps inside it.",
+    Role.UNKNOWN: "Dropped. Unlike Boilerplate, this role changes nothing else on the page.",
     Role.SUMMARY: "Kept, beside whatever else is chosen.",
 }
 _OWN_COMMENT = re.compile(rf"^ *# (?:{'|'.join(map(re.escape, COMMENTS.values()))})\n\Z", re.M)

@@ -7,13 +7,14 @@ from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from stylo_extract.layouts.steps import fragility, stands_alone, steps_of
-from stylo_extract.page.tree import Element, has, text_of, tidy
+from stylo_extract.page.tree import Element, has, text_of
 from stylo_extract.templates.selectors import compile_selector
 
 Action = Literal["keep", "drop", "only"]
 
 _LABELS = ("itemprop", "data-testid", "data-component", "aria-label")
-_PHRASE = re.compile(r"[^\W\d](?:[\w,.:;!?'’&-](?<!\d)| (?! )){2,47}(?<=[^\W\d])")  # counts and dates change
+# Whole words, in a script that has them, and no digits, since counts and dates change.
+_PHRASE = re.compile(r"[^\W\d](?:[\w,.:;!?'’&-](?<!\d)| (?! )){2,47}(?<=[^\W\d])(?![^\W\u0e00-\uffff])")
 _TELLING_PHRASE = 20  # shorter ones also turn up in other pages' content
 _WEIGHED = 10  # selectors tried on the other pages
 _REACH = 4  # wrappers, and named ancestors, that may lend a name
@@ -39,7 +40,7 @@ def point_at(element: Element, action: Action, alike: bool, others: Sequence[Ele
     """`others` are the roots of other pages. With `alike`, the selector covers every element of the same name."""
     root = element.getroottree().getroot()
     candidates = sorted((each for same in _wrappers(element) for each in _candidates(same)), key=lambda c: c.cost)
-    kind = next((each for each in candidates if each.telling), None)
+    kind = next((each for each in candidates if ":" not in each.css and stands_alone(each.css.split("> ")[-1])), None)
     family = len(matches(root, kind.css)) if kind else 1
     if alike and kind:
         exact = [kind]
@@ -96,7 +97,7 @@ def _extent(element: Element) -> tuple[str, int]:
 
 def _names(element: Element) -> list[tuple[float, str]]:
     """The sturdiest first."""
-    tag, *steps = steps_of(element)[0]
+    tag, *steps = steps_of(element).names
     labels = [
         (1.2, f'{tag}[{name}="{value}"]') for name in _LABELS if _PHRASE.fullmatch(value := element.get(name, ""))
     ]
@@ -106,12 +107,12 @@ def _names(element: Element) -> list[tuple[float, str]]:
 
 
 def _candidates(element: Element) -> Iterator[_Candidate]:
-    tag = steps_of(element)[0][0]
+    tag = steps_of(element).names[0]
     own = [(cost, name, cost < 2 and stands_alone(name)) for cost, name in _names(element)[:4]]
     child, phrase = _opening(element)
     if phrase:
         words = f':contains("{phrase}")'
-        words = words if child is None else f":has(> {steps_of(child)[0][0]}{words})"
+        words = words if child is None else f":has(> {steps_of(child).names[0]}{words})"
         own.append((2.5, (own[0][1] if own[0][2] else tag) + words, len(phrase) >= _TELLING_PHRASE))
     for inner in islice(element, 3):
         cost, name = _names(inner)[0]
@@ -146,7 +147,8 @@ def _opening(element: Element) -> tuple[Element | None, str]:
             pieces += [(child, text) for text in texts]
         pieces.append((None, child.tail or ""))
     for holder, text in pieces:
-        if tidy(text) and (phrase := max(_PHRASE.findall(text[:400]), key=len, default="")):
+        phrases = _PHRASE.findall(text.strip()[:400])
+        if phrase := max(phrases, key=lambda each: min(len(each), _TELLING_PHRASE), default=""):
             is_box = has(element, "p", "div", "ul", "ol", "h2", "h3", "h4")
             return holder if is_box else None, phrase
     return None, ""
@@ -160,7 +162,8 @@ def _by_position(element: Element) -> str:
         if at is root or (cost < 1.6 and matches(root, name) == [at]):
             steps.append(":root" if at is root else name)
             break
-        tag = steps_of(at)[0][0]
+        tag = steps_of(at).names[0]
         before = len(list(at.itersiblings(tag, preceding=True)))
-        steps.append(f"{tag}:nth-{'child' if tag == '*' else 'of-type'}({before + 1})")
+        alone = tag != "*" and not before and next(at.itersiblings(tag), None) is None
+        steps.append(tag if alone else f"{tag}:nth-{'child' if tag == '*' else 'of-type'}({before + 1})")
     return " > ".join(reversed(steps))

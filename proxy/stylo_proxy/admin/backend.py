@@ -9,7 +9,6 @@ from typing import TypeVar
 from stylo_extract.hosts import host_and_path
 from stylo_extract.layouts.shelf import open_store
 from stylo_extract.layouts.store import Store, StoreError
-from stylo_extract.options import Options
 from stylo_extract.templates.format import Template
 from stylo_proxy.admin.fetching import CRAWLER, Fetched, Fetcher, Place
 from stylo_proxy.admin.routing import Problem
@@ -33,9 +32,9 @@ class Backend:
         self.fetcher, self._workshop = Fetcher(settings, live), Workshop(settings)
         self._threads = ThreadPoolExecutor(4, "stylo-admin")  # a stalled disk must not use up the loop's own
 
-    async def run(self, function: Callable[..., Value], *arguments: object) -> Value:
-        """In another process, for work that computes. The function, its arguments and its result are pickled."""
-        return await self._workshop.run(function, *arguments)
+    async def run(self, function: Callable[..., Value], *arguments: object, conversions: int = 1) -> Value:
+        """In another process, for as long as this many conversions may take. All that goes to and fro is pickled."""
+        return await self._workshop.run(function, *arguments, conversions=conversions)
 
     async def in_thread(self, function: Callable[..., Value], *arguments: object) -> Value:
         """For work that waits."""
@@ -75,9 +74,6 @@ class Backend:
         path = normal_path(host_and_path(page.url)[1].encode())
         decisions = [decide(self.live.policy, Request(page.host, path, asks), CRAWLER) for asks in (False, True)]
         return next((each for each in decisions if each.action is Action.MARKDOWN), decisions[0])
-
-    def options_for(self, page: Fetched) -> Options:
-        return self.decision_for(page).options
 
     def close(self) -> None:
         self._workshop.close()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
+from stylo_extract import extract
 from stylo_extract.config_file import ConfigError
 from stylo_extract.errors import PageTooLarge
 from stylo_extract.layouts.learner import Learner
@@ -40,7 +41,7 @@ class Workshop:
         self._turn, self._waiting = asyncio.Lock(), 0
         self._retirement: asyncio.TimerHandle | None = None
 
-    async def run(self, function: Callable[..., Value], *arguments: object) -> Value:
+    async def run(self, function: Callable[..., Value], *arguments: object, conversions: int = 1) -> Value:
         if self._waiting >= MAX_WAITING:
             raise Problem(503, "busy", "too many previews are waiting; try again shortly", {"retry-after": "2"})
         request = frame((function, arguments))
@@ -50,25 +51,25 @@ class Workshop:
         finally:
             self._waiting -= 1
         # The job goes on if its caller leaves, or the next caller would get its reply.
-        self._job = asyncio.create_task(self._work(request))
+        self._job = asyncio.create_task(self._work(request, conversions * self._seconds))
         self._job.add_done_callback(lambda _: self._turn.release())
         reply: Value | Exception = await asyncio.shield(self._job)
         if isinstance(reply, Exception):
             raise reply
         return reply
 
-    async def _work(self, request: bytes) -> Any:
+    async def _work(self, request: bytes, seconds: float) -> Any:
         if self._retirement:
             self._retirement.cancel()
         try:
             if not self._child or self._child.returncode is not None:
                 await self._start()
             await self._exchange(request, READY_SECONDS)  # the function's modules are imported on this allowance
-            reply = await self._exchange(b"", self._seconds)
+            reply = await self._exchange(b"", seconds)
         except TimeoutError:
             self.close()
             fix = "raise limits.conversion_seconds, or simplify the page"
-            return Problem(504, "deadline", f"the page took over {self._seconds:g} s; {fix}")
+            return Problem(504, "deadline", f"the page took over {seconds:g} s; {fix}")
         except (OSError, asyncio.IncompleteReadError):
             self.close()
             return Problem(503, "crashed", "the preview's process died; try again")
@@ -128,5 +129,6 @@ def main() -> None:
 
     with suppress(EOFError, BrokenPipeError):
         _store.append(take())
+        extract("<p>A first conversion loads the model, which is no part of a job's time.</p>")
         while True:
             give(_attempt(*take()))

@@ -77,6 +77,8 @@ def _attributes(element: Element, links: Links) -> Iterator[tuple[str, str]]:
         return
     if tag == "a" and target is not None:
         yield from [("href", "#"), ("data-stylo-href", absolute(target, links.base) or "")]
+    elif tag == "a" and "id" not in element.attrib:
+        yield "id", element.get("name", "")
     elif tag in ("use", "image") and target:
         yield "href", links.asset(target)
     elif tag == "img" and (name := next(filter(element.get, _PICTURES), None)):
@@ -87,6 +89,8 @@ def _attributes(element: Element, links: Links) -> Iterator[tuple[str, str]]:
         ]
     elif tag in _EMBEDS:
         yield "data-stylo-embed", ""
+    elif tag == "details":
+        yield "open", ""  # a click in the reader cannot unfold it
     for name, value in element.items():
         if name in ("poster", "background"):
             yield name, links.asset(value)

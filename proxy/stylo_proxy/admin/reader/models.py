@@ -23,6 +23,7 @@ class Snapshot(Model):
     url: str
     host: str
     charset: str | None
+    headers: dict[str, str]  # those that decide whether it is converted
     packed: str
 
     @staticmethod

@@ -2,13 +2,16 @@
 
 from urllib.parse import urlsplit
 
+from stylo_proxy.admin.api.previews import terms_for
 from stylo_proxy.admin.fetching import Place
 from stylo_proxy.admin.reader import assets
 from stylo_proxy.admin.reader.models import Address, Ask, Fetch, Snapshot, View
 from stylo_proxy.admin.reader.viewing import view
 from stylo_proxy.admin.routing import Call, Model, Problem, Raw, Routes
+from stylo_proxy.gateway.asgi import value_of
 
 ROUTES = Routes()
+_CONVERSIONS = 8  # a view reads the page as it is and whole, parses the other pages, and tries several drafts
 
 
 @ROUTES.add("POST", "/console/api/fetch")
@@ -16,7 +19,10 @@ async def fetch(call: Call, body: Address) -> Fetch:
     page = await call.backend.fetch(body.path, body.host)
     packed = await call.backend.in_thread(Snapshot.pack, page.body)
     template = call.backend.template_for(page.host)
-    snapshot = Snapshot(url=page.url, host=page.host, charset=page.charset, packed=packed)
+    headers = {
+        name: value_of(page.headers, name.encode()).decode("latin-1") for name in ("content-type", "cache-control")
+    }
+    snapshot = Snapshot(url=page.url, host=page.host, charset=page.charset, headers=headers, packed=packed)
     return Fetch(page=snapshot, template=template.host if template else None, fetch_ms=page.seconds * 1000)
 
 
@@ -25,10 +31,11 @@ async def read(call: Call, body: Ask) -> View:
     backend, page = call.backend, body.page
     if not (place := Place.of(page.url)):
         raise Problem(422, "invalid", "page.url is not a page's URL; open the page again")
-    options = backend.options_for(backend.fetcher.page(place, [], b""))
+    headers = [(name.encode(), value.encode()) for name, value in page.headers.items()]
+    terms = terms_for(backend, backend.fetcher.page(place, headers, b""))
     ticket = assets.ticket(_secret(call), place.authority)
     most = backend.settings.limits.page_bytes
-    return await backend.run(view, body, options, backend.template_for(page.host), ticket, most)
+    return await backend.run(view, body, terms, backend.template_for(page.host), ticket, most, conversions=_CONVERSIONS)
 
 
 class Asset(Model):

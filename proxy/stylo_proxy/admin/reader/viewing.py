@@ -2,26 +2,23 @@
 
 import time
 
-from stylo_extract.options import Options
 from stylo_extract.page.parse import parse
+from stylo_extract.pipeline import Result, convert
+from stylo_extract.templates.correcting import Choice, Corrector
 from stylo_extract.templates.format import Template
+from stylo_extract.templates.pointing import Pointer, point_at
+from stylo_proxy.admin.api.previews import Terms, judged
 from stylo_proxy.admin.reader.assets import Links
 from stylo_proxy.admin.reader.drawing import draw
 from stylo_proxy.admin.reader.models import Ask, Drawing, Selector, Spot, View
 from stylo_proxy.admin.reader.sections import sections_of
 from stylo_proxy.admin.routing import Problem
 from stylo_proxy.admin.workshop import learner
-from stylo_proxy.gateway.conversion import Refusal, estimate_tokens
+from stylo_proxy.gateway.conversion import estimate_tokens
 
 
-def view(ask: Ask, options: Options, in_force: Template | None, ticket: str, most_bytes: int) -> View:
-    # Not above: the worker imports this module too, and has no use for the model.
-    from stylo_extract.pipeline import Result, convert
-    from stylo_extract.templates.correcting import Choice, Corrector
-    from stylo_extract.templates.pointing import Pointer, point_at
-    from stylo_proxy.gateway.converter import outcome
-
-    html, url, charset = ask.page.unpack(most_bytes), ask.page.url, ask.page.charset
+def view(ask: Ask, terms: Terms, in_force: Template | None, ticket: str, most_bytes: int) -> View:
+    html, url, charset, options = ask.page.unpack(most_bytes), ask.page.url, ask.page.charset, terms.options
     seconds: dict[int, float] = {}
 
     def converted(template: Template | None) -> Result:
@@ -47,7 +44,7 @@ def view(ask: Ask, options: Options, in_force: Template | None, ticket: str, mos
     if ask.draw:
         sections, likeliest = sections_of(atlas.page)
         drawing = Drawing(html=draw(atlas.page.root, links, atlas.numbers), sections=sections, section=likeliest)
-    answer = outcome(result, len(html))
+    warnings, fallback = judged(result, html, terms)
     return View(
         markdown=result.markdown,
         rendered=draw(parse(f"<body>{result.html}").root, Links(url, ticket), {}),
@@ -60,8 +57,8 @@ def view(ask: Ask, options: Options, in_force: Template | None, ticket: str, mos
         tokens=estimate_tokens(len(result.markdown.encode())),
         html_tokens=estimate_tokens(len(html)),
         convert_ms=seconds[id(result)] * 1000,
-        fallback=str(answer) if isinstance(answer, Refusal) else None,
-        notes=[*result.warnings, *draft.notes],
+        fallback=fallback,
+        notes=[*warnings, *draft.notes],
         yaml=draft.text,
         selectors=[Selector(**vars(choice.pointer)) for choice in choices],
         drawing=drawing,

@@ -17,7 +17,11 @@ function showCount(items) {
 }
 
 /** The view itself reports a failure. */
-export const countAttention = () => get("attention").then(({ items }) => showCount(items), () => {});
+export const countAttention = () =>
+  get("attention").then(
+    ({ items }) => showCount(items),
+    () => {},
+  );
 
 export function attention(root) {
   const list = h("div.stack", { tabindex: -1 });
@@ -25,48 +29,65 @@ export function attention(root) {
 
   async function show() {
     const [{ items, warning }, { templates }] = await Promise.all([get("attention"), get("templates")]);
-    const advice = "Pages that fall back or come out thin, templates that stop matching, layouts that drift and files that fail to load are listed here.";
+    const advice =
+      "Pages that fall back or come out thin, templates that stop matching, layouts that drift and files that fail to load are listed here.";
     showCount(items);
-    fill(list,
+    fill(
+      list,
       warning && notice("warn", sentence(warning)),
-      items.length ? items.map((item) => entry(item, templates, dismiss)) : h("div.card", {}, empty("Nothing needs attention", advice)),
+      items.length
+        ? items.map((item) => entry(item, templates, { dismiss, check }))
+        : h("div.card", {}, empty("Nothing needs attention", advice)),
     );
   }
 
-  async function dismiss({ id }) {
-    try {
-      await api("DELETE", `attention/${encodeURIComponent(id)}`);
-      await show();
-      list.focus();
-      toast("Dismissed until it happens again.");
-    } catch (error) {
-      toast(sentence(error.message));
-    }
-  }
+  const acting =
+    (method, suffix, report) =>
+    async ({ id }) => {
+      try {
+        const answer = await api(method, `attention/${encodeURIComponent(id)}${suffix}`);
+        await show();
+        list.focus();
+        toast(report(answer));
+      } catch (error) {
+        toast(sentence(error.message));
+      }
+    };
+  const dismiss = acting("DELETE", "", () => "Dismissed for as long as the fault stays the same.");
+  const check = acting("POST", "/check", ({ mended, reason }) =>
+    mended ? "That page is well now." : sentence(`not yet: ${reason}`),
+  );
 
   return show;
 }
 
-function entry(item, templates, dismiss) {
+function entry(item, templates, { dismiss, check }) {
   const { kind, host, path, file, line } = item;
   const [title, tone] = KINDS[kind];
   const subject = kind === "file" ? (file ?? "") + (line ? `:${line}` : "") : (host ?? "") + (path ?? "");
-  const template = templates.find((each) => file?.endsWith(each.file)) ?? (kind === "template" && covering(templates, host));
+  const template = ["file", "template"].includes(kind) && host && covering(templates, host);
   const ways = [
     path && ["Open in the reader", link("reader", { path, host })],
     template && ["Edit the template", link("templates", { host: template.host, line })],
     kind === "drift" && ["See the layout", link("templates")],
   ].filter(Boolean);
   const message = kind === "file" ? item.message.replace(`${subject}: `, "") : item.message;
-  return h(`article.card.item.${tone}`, {},
-    h("div", {},
+  return h(
+    `article.card.item.${tone}`,
+    {},
+    h(
+      "div",
+      {},
       h("h2", {}, badge(title, tone), h("span.path", { title: subject }, subject)),
       h("p", {}, sentence(message)),
       item.fix && h("p.faint", {}, sentence(item.fix)),
-      kind !== "file" && h("small", {}, `${counted(item.count, "time")}, last ${ago(item.last_seen)}`),
+      kind !== "file" && h("small", {}, `${counted(item.count, "time")} · last seen ${ago(item.last_seen)}`),
     ),
-    h("div.row", {},
+    h(
+      "div.row",
+      {},
       ways.map(([label, href]) => h("a.button", { href }, label)),
+      path && kind !== "drift" && button("Check again", () => check(item)),
       kind !== "file" && button("Dismiss", () => dismiss(item), { kind: "quiet" }),
     ),
   );

@@ -5,7 +5,10 @@ import { clock, compact, whole } from "./format.js";
 
 const SERIES = { people: "People", other_bots: "Other bots", ai: "AI clients" };
 const [HEIGHT, LEFT, TOP, BOTTOM] = [240, 46, 10, 26];
-const [DAY, HOUR] = [{ month: "short", day: "numeric" }, { hour: "numeric", minute: "2-digit" }];
+const [DAY, HOUR] = [
+  { month: "short", day: "numeric" },
+  { hour: "numeric", minute: "2-digit" },
+];
 const TICK_MINUTES = [5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 7200, 14400];
 
 export function chart() {
@@ -26,11 +29,13 @@ export function chart() {
     const [width, gap] = [slot(), slot() > 4 ? Math.max(1, slot() / 5) : 0];
     const bars = points.map((point, index) => {
       let sum = 0;
-      return shown.filter((key) => point[key]).map((key) => {
-        const [bottom, top] = [y(sum), y((sum += point[key]))];
-        const size = { width: width - gap, height: Math.max(1, bottom - top) };
-        return svg("rect", { class: key, x: LEFT + index * width + gap / 2, y: bottom - size.height, ...size });
-      });
+      return shown
+        .filter((key) => point[key])
+        .map((key) => {
+          const [bottom, top] = [y(sum), y((sum += point[key]))];
+          const size = { width: width - gap, height: Math.max(1, bottom - top) };
+          return svg("rect", { class: key, x: LEFT + index * width + gap / 2, y: bottom - size.height, ...size });
+        });
     });
     const grid = levels.map((level) => [
       svg("line", { x1: LEFT, x2: "100%", y1: y(level), y2: y(level) }),
@@ -50,9 +55,16 @@ export function chart() {
     if (at === null) return fill(tip);
     const [{ time, markdown, ...counts }, x] = [points[at], LEFT + at * slot()];
     const line = (mark, name, value) => h("div", {}, mark, h("span", {}, name), " ", h("b", {}, whole(value)), " ");
-    fill(tip,
-      h("strong", {}, step < 86400 ? `${clock(time, { ...DAY, ...HOUR })} – ${clock(time + step, HOUR)} ` : clock(time, DAY)),
-      Object.entries(SERIES).reverse().map(([key, name]) => line(h(`i.swatch.${key}`), name, counts[key])),
+    fill(
+      tip,
+      h(
+        "strong",
+        {},
+        step < 86400 ? `${clock(time, { ...DAY, ...HOUR })} – ${clock(time + step, HOUR)} ` : clock(time, DAY),
+      ),
+      Object.entries(SERIES)
+        .reverse()
+        .map(([key, name]) => line(h(`i.swatch.${key}`), name, counts[key])),
       line(h("i.swatch"), "Given Markdown", markdown),
     );
     band.setAttribute("x", x);

@@ -34,8 +34,7 @@ export const notice = (tone, ...children) => h(`div.notice.${tone}`, { role: ton
 
 export const empty = (title, ...advice) => h("div.empty", {}, h("strong", {}, title), h("p", {}, advice));
 
-export const card = (title, ...children) =>
-  h("section.card", { "aria-label": title }, h("h2", {}, title), children);
+export const card = (title, ...children) => h("section.card", { "aria-label": title }, h("h2", {}, title), children);
 
 /** `columns` maps each heading to the cell for a row. A heading that begins with # is for numbers. */
 export function table(columns, rows) {
@@ -44,8 +43,27 @@ export function table(columns, rows) {
       const label = heading.replace("#", "");
       return h(heading === label ? tag : `${tag}.number`, { "data-label": label }, content(label, cell));
     });
-  const body = rows.map((row) => h("tr", {}, cells("td", (_, cell) => cell(row))));
-  return h("table", {}, h("thead", {}, h("tr", {}, cells("th", (label) => label))), h("tbody", {}, body));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      cells("td", (_, cell) => cell(row)),
+    ),
+  );
+  return h(
+    "table",
+    {},
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        cells("th", (label) => label),
+      ),
+    ),
+    h("tbody", {}, body),
+  );
 }
 
 /** A row of buttons of which one is pressed. */

@@ -19,7 +19,12 @@ export const clock = (time, parts) => new Date(time * 1000).toLocaleString(undef
 
 export function ago(time) {
   const seconds = Date.now() / 1000 - time;
-  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([each]) => seconds >= each) ?? [];
+  const [size, unit] =
+    [
+      [86400, "day"],
+      [3600, "hour"],
+      [60, "minute"],
+    ].find(([each]) => seconds >= each) ?? [];
   return unit ? AGO.format(-Math.floor(seconds / size), unit) : "just now";
 }
 

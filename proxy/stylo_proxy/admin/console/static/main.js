@@ -62,7 +62,9 @@ function signIn(fault) {
     enter();
   };
   const where = ["It is in the state folder: ", h("code", {}, "cat .stylo/admin-token")];
-  const form = h("form.card.sign-in", { onsubmit },
+  const form = h(
+    "form.card.sign-in",
+    { onsubmit },
     h("img", { src: "icon.svg", alt: "", width: 40, height: 40 }),
     h("h1", {}, "Sign in to Stylo"),
     fault && notice("bad", fault),

@@ -31,8 +31,13 @@ function listing({ folder, writable, templates: rows }) {
     State: ({ error }) => badge(...(error ? ["Does not load", "bad"] : ["In force", "good"])),
     "#Rules": (row) => row.rule_count,
   };
-  const advice = ["Open a page in the ", h("a", { href: link("reader") }, "reader"), ", click what to keep or drop, and save."];
-  return card("Your templates",
+  const advice = [
+    "Open a page in the ",
+    h("a", { href: link("reader") }, "reader"),
+    ", click what to keep or drop, and save.",
+  ];
+  return card(
+    "Your templates",
     h("p.faint", {}, "In ", h("code", {}, folder), writable ? "." : ", which is read-only."),
     rows.length ? table(columns, rows) : empty("No templates yet", advice),
   );
@@ -67,20 +72,29 @@ function editor(holder, saved, writable, firstLine, relist) {
   }
 
   async function remove() {
-    if (!(await confirmed(`Delete the template for ${host}?`, "Its pages will be extracted automatically.", "Delete"))) return;
+    if (!(await confirmed(`Delete the template for ${host}?`, "Its pages will be extracted automatically.", "Delete")))
+      return;
     await api("DELETE", templatePath(host), null, saved.etag);
     toast(`Deleted the template for ${host}.`);
     location.replace(link("templates"));
   }
 
-  fill(holder, card(host, faults, text,
-    h("div.row", {},
-      writable && button("Save", () => save().catch(report), { kind: "primary" }),
-      button("Download", () => download(host, yaml())),
-      !host.startsWith("*") && h("a.button", { href: link("reader", { path: "/", host }) }, "Open in the reader"),
-      writable && button("Delete", () => remove().catch(report), { kind: "danger" }),
+  fill(
+    holder,
+    card(
+      host,
+      faults,
+      text,
+      h(
+        "div.row",
+        {},
+        writable && button("Save", () => save().catch(report), { kind: "primary" }),
+        button("Download", () => download(host, yaml())),
+        !host.startsWith("*") && h("a.button", { href: link("reader", { path: "/", host }) }, "Open in the reader"),
+        writable && button("Delete", () => remove().catch(report), { kind: "danger" }),
+      ),
     ),
-  ));
+  );
   text.setSelectionRange(0, 0);
   saved.error ? report(saved.error) : select(firstLine);
 }
@@ -92,13 +106,21 @@ function layoutList(rows, relist) {
     toast(`Forgot layout ${id}.`);
     await relist();
   }
-  const selectors = (row) => row.selectors.map(({ role, selector }) => h("li", {}, `${roleName(role)} `, h("code", {}, selector)));
-  const history = (row) => row.history.map(({ number, time, reason }) => h("li", {}, `Version ${number}, ${ago(time)}: ${reason}`));
+  const selectors = (row) =>
+    row.selectors.map(({ role, selector }) => h("li", {}, `${roleName(role)} `, h("code", {}, selector)));
+  const history = (row) =>
+    row.history.map(({ number, time, reason }) => h("li", {}, `Version ${number}, ${ago(time)}: ${reason}`));
   const columns = {
     Host: (row) => [h("span.name", {}, row.host), h("small", {}, `${row.id}, version ${row.version}`)],
     State: (row) => badge(...STATES[row.state]),
-    Content: (row) => row.selectors.length > 0 &&
-      h("details", {}, h("summary", {}, h("code", {}, row.selectors[0].selector)), h("ul", {}, selectors(row), history(row))),
+    Content: (row) =>
+      row.selectors.length > 0 &&
+      h(
+        "details",
+        {},
+        h("summary", {}, h("code", {}, row.selectors[0].selector)),
+        h("ul", {}, selectors(row), history(row)),
+      ),
     "#Pages served": (row) => compact(row.hits),
     "#Action": (row) => button("Forget", () => forget(row).catch((error) => toast(sentence(error.message)))),
   };

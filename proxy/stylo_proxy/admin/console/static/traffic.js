@@ -29,15 +29,19 @@ export function traffic(root, status) {
     if (figures.range !== range) return;
     const command = h("code", {}, `curl -A GPTBot ${status.sites[0]}/`);
     const withHosts = new Set([...figures.paths, ...decisions].map((row) => row.host)).size > 1;
-    fill(notices,
+    fill(
+      notices,
       figures.warning && notice("warn", sentence(figures.warning)),
-      status.dry_run && notice("info", "Dry run: every visitor gets the origin's own response, and rules are only counted."),
-      !figures.totals.requests && notice("info", h("span", {}, "No requests in this period. Visit as a crawler with ", command)),
+      status.dry_run &&
+        notice("info", "Dry run: every visitor gets the origin's own response, and rules are only counted."),
+      !figures.totals.requests &&
+        notice("info", h("span", {}, "No requests in this period. Visit as a crawler with ", command)),
     );
     fill(tiles, summary(figures.totals));
     graph.show(figures.series, figures.step_seconds);
     if (lists.contains(document.activeElement)) return; // someone is tabbing through the rows
-    fill(lists,
+    fill(
+      lists,
       h("div.pair", {}, crawlers(figures.crawlers), paths(figures.paths, withHosts)),
       dryRun(figures.dry_run),
       recent(decisions, withHosts),
@@ -64,7 +68,11 @@ function summary(totals) {
     tile("Requests", compact(totals.requests), `${percent(totals.people, totals.requests)} from people`),
     tile("From AI clients", compact(totals.ai), `${compact(refused)} bot requests refused`),
     tile("Given Markdown", compact(totals.markdown), `${compact(totals.fallback)} fell back to HTML`),
-    tile("Tokens saved", compact(totals.tokens_saved), `${percent(totals.tokens_saved, totals.html_tokens)} fewer, estimated`),
+    tile(
+      "Tokens saved",
+      compact(totals.tokens_saved),
+      `${percent(totals.tokens_saved, totals.html_tokens)} fewer, estimated`,
+    ),
     tile("Bytes saved", bytes(totals.bytes_saved), "before compression"),
   ];
 }
@@ -83,10 +91,14 @@ function share(value, most) {
 
 function verification({ requests, verified, impostors }) {
   const part = (count) => (count < requests ? `${whole(count)} ` : "");
-  return h("span.badges", {},
+  return h(
+    "span.badges",
+    {},
     verified > 0 && badge(`${part(verified)}verified`, "good", "Its address or signature proves the name"),
     impostors > 0 && badge(counted(impostors, "impostor"), "bad", "Requests that used the name and failed the check"),
-    !verified && !impostors && badge("unverified", "neutral", "The name was taken on trust; docs/detection.md says how to verify it"),
+    !verified &&
+      !impostors &&
+      badge("unverified", "neutral", "The name was taken on trust; docs/detection.md says how to verify it"),
   );
 }
 
@@ -123,21 +135,32 @@ function dryRun(rows) {
 }
 
 function recent(rows, withHosts) {
-  const proof = ({ verified }) => verified !== null && badge(...(verified ? ["verified", "good"] : ["impostor", "bad"]));
+  const proof = ({ verified }) =>
+    verified !== null && badge(...(verified ? ["verified", "good"] : ["impostor", "bad"]));
   const columns = {
     Time: ({ time }) => h("time", { title: clock(time) }, clock(time, { timeStyle: "medium" })),
     Client: (row) => [
       h("span.badges", {}, h("span.name", { title: row.name }, row.name || clientType(row.type)), proof(row)),
-      small(`${clientType(row.type)}, ${percent(row.confidence, 1)} sure`, row.reasons.length > 0 && `: ${row.reasons.join("; ")}`),
+      small(
+        `${clientType(row.type)}, ${percent(row.confidence, 1)} sure`,
+        row.reasons.length > 0 && `: ${row.reasons.join("; ")}`,
+      ),
     ],
     Request: (row) => [page(row, withHosts), small(`${row.method} · ${row.status}`)],
     Answer: (row) => [
       badge(...OUTCOMES[row.outcome]),
       small(row.tokens ? `${compact(row.tokens)} tokens · ${row.match}` : row.detail),
     ],
-    Why: (row) => [row.reason, row.dry_run.map((line) => small(`Dry run: ${line}`))],
+    Why: (row) => [
+      row.rule ? h("code", {}, row.rule) : "No rule",
+      small(row.reason),
+      row.dry_run.map((line) => small(`Dry run: ${line}`)),
+    ],
   };
-  const none = empty("No decisions yet", "Each bot's request is listed here with its reasons. People who simply pass are not.");
+  const none = empty(
+    "No decisions yet",
+    "Each bot's request is listed here with its reasons. People who simply pass are not.",
+  );
   const section = card("Recent decisions", rows.length ? table(columns, rows) : none);
   section.classList.add("decisions");
   return section;

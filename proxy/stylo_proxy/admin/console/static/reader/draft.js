@@ -27,14 +27,20 @@ export class Draft {
   async load(host, exists = true) {
     const none = { host, yaml: "", etag: null, error: null };
     const listed = exists || (await get("templates")).templates.some((each) => each.host === host); // one that is broken
-    this.template = listed ? await get(templatePath(host)).catch((error) => (error.code === "not-found" ? none : Promise.reject(error))) : none;
+    this.template = listed
+      ? await get(templatePath(host)).catch((error) => (error.code === "not-found" ? none : Promise.reject(error)))
+      : none;
     if (this.template.error) this.choices = [];
     await this.read();
   }
 
   #others() {
     const { others } = this.drawing.sections.find(({ glob }) => glob === this.section);
-    const sample = (path) => fetchPage(path, this.site).then(({ page }) => page.url !== this.page.url && { path, page }, () => null);
+    const sample = (path) =>
+      fetchPage(path, this.site).then(
+        ({ page }) => page.url !== this.page.url && { path, page },
+        () => null,
+      );
     for (const path of others) if (!this.#samples.has(path)) this.#samples.set(path, sample(path));
     return Promise.all(others.map((path) => this.#samples.get(path))).then((all) => all.filter(Boolean));
   }
@@ -58,7 +64,11 @@ export class Draft {
     if (turn !== this.turn) return false;
     this.drawing ??= view.drawing;
     this.section ??= this.drawing.section;
-    this.view = { ...view, section: section ?? this.section, choices: choices.map((choice, index) => ({ ...choice, selector: view.selectors[index] })) };
+    this.view = {
+      ...view,
+      section: section ?? this.section,
+      choices: choices.map((choice, index) => ({ ...choice, selector: view.selectors[index] })),
+    };
     this.tried = others.map(({ path }) => path);
     unsaved.delete(this.page.url);
     if (choices.length) unsaved.set(this.page.url, this);

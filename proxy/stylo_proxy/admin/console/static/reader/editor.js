@@ -12,7 +12,10 @@ export class Editor {
   constructor(page, output, status, onview) {
     Object.assign(this, { page, output, onview, writable: status.templates_writable });
     const tool = (label, key, act, title) =>
-      button(label, ({ target }) => target.ariaDisabled === "true" || act(), { "aria-keyshortcuts": key, title: `${title} (${key})` });
+      button(label, ({ target }) => target.ariaDisabled === "true" || act(), {
+        "aria-keyshortcuts": key,
+        title: `${title} (${key})`,
+      });
     this.tools = {
       keep: tool("Keep", "K", () => this.choose("keep"), "Add this to the Markdown"),
       drop: tool("Drop", "D", () => this.choose("drop"), "Leave this out of the Markdown"),
@@ -26,8 +29,18 @@ export class Editor {
     this.section = h("select", { onchange: () => this.rescope() });
     this.commit = button("", () => this.save(), { kind: "primary" });
     [this.list, this.faults] = [h("ul"), h("div")];
-    this.changes = h("section.changes", { "aria-label": "Unsaved changes", hidden: true }, this.list, this.faults,
-      h("div.row", {}, h("label", {}, "Apply to", this.section), button("Discard", () => this.change([]), { kind: "quiet" }), this.commit),
+    this.changes = h(
+      "section.changes",
+      { "aria-label": "Unsaved changes", hidden: true },
+      this.list,
+      this.faults,
+      h(
+        "div.row",
+        {},
+        h("label", {}, "Apply to", this.section),
+        button("Discard", () => this.change([]), { kind: "quiet" }),
+        this.commit,
+      ),
     );
   }
 
@@ -39,7 +52,10 @@ export class Editor {
     [this.draft, this.trail] = [draft, []];
     const { sections } = draft.drawing;
     const name = (glob, index) => (index === sections.length - 1 ? "This page only" : index ? glob : "The whole site");
-    fill(this.section, sections.map(({ glob }, index) => h("option", { value: glob }, name(glob, index))));
+    fill(
+      this.section,
+      sections.map(({ glob }, index) => h("option", { value: glob }, name(glob, index))),
+    );
     this.section.value = draft.section;
     fill(this.faults);
     this.show();
@@ -49,8 +65,19 @@ export class Editor {
     const toggle = () => this.selected !== null && this.toggle(this.selected);
     const move = (step) => () => this.select(this.page.neighbour(this.selected, step));
     const plain = {
-      arrowdown: move(1), arrowup: move(-1), enter: toggle, " ": toggle, escape: () => this.select(null),
-      arrowleft: "widen", arrowright: "narrow", w: "widen", n: "narrow", k: "keep", d: "drop", o: "only", u: "undo",
+      arrowdown: move(1),
+      arrowup: move(-1),
+      enter: toggle,
+      " ": toggle,
+      escape: () => this.select(null),
+      arrowleft: "widen",
+      arrowright: "narrow",
+      w: "widen",
+      n: "narrow",
+      k: "keep",
+      d: "drop",
+      o: "only",
+      u: "undo",
     };
     const keys = event.ctrlKey || event.metaKey ? { z: "undo", s: () => this.commit.click() } : plain;
     const act = !event.altKey && keys[event.key.toLowerCase()];
@@ -67,7 +94,7 @@ export class Editor {
   toggle(number) {
     if (number !== this.selected) this.select(number);
     if (this.draft.choiceOn(number)) this.change(this.without(number));
-    else this.choose(this.page.within(number).some((spot) => spot.kept) ? "drop" : "keep");
+    else this.choose(this.page.isKept(number) ? "drop" : "keep");
   }
 
   without(number) {
@@ -131,7 +158,9 @@ export class Editor {
         if (error.status === 409) this.writable = false;
         if (![412, 428].includes(error.status)) throw error;
         await draft.load(draft.template.host);
-        throw new Error("someone changed the template meanwhile. Your changes now lie on top of theirs: check, and save again");
+        throw new Error(
+          "someone changed the template meanwhile. Your changes now lie on top of theirs: check, and save again",
+        );
       }
     };
     await this.run(saving());
@@ -141,7 +170,10 @@ export class Editor {
     const { draft } = this;
     this.setBusy(1);
     this.tools.undo.ariaDisabled = !draft.past.length;
-    const fault = await work.then(() => null, (error) => error);
+    const fault = await work.then(
+      () => null,
+      (error) => error,
+    );
     this.setBusy(-1);
     if (draft !== this.draft || !this.inspector.isConnected) return;
     // What is listed must be what would be saved.
@@ -163,25 +195,54 @@ export class Editor {
     const focused = this.changes.contains(document.activeElement) && document.activeElement;
     this.page.outline(view.spots);
     this.changes.hidden = !view.choices.length;
-    fill(this.list, view.choices.map((choice) => this.entry(choice, tried)),
-      !this.writable && h("li.faint", {}, "Stylo cannot write to the templates folder. Download the file, and put it there."));
+    fill(
+      this.list,
+      view.choices.map((choice) => this.entry(choice, tried)),
+      !this.writable &&
+        h("li.faint", {}, "Stylo cannot write to the templates folder. Download the file, and put it there."),
+    );
     fill(this.commit, this.writable ? "Save template" : "Download YAML");
-    if (focused && !focused.checkVisibility()) (document.getElementById(focused.id) ?? this.page.stage).focus({ preventScroll: true });
+    if (focused && !focused.checkVisibility())
+      (document.getElementById(focused.id) ?? this.page.stage).focus({ preventScroll: true });
     this.inspect();
   }
 
   entry({ element, action, alike, selector }, tried) {
     const swap = (choice) => (choice.element === element ? { ...choice, alike: !alike } : choice);
-    const box = h("input", { type: "checkbox", id: `alike-${element}`, checked: alike, onchange: () => this.change(this.draft.choices.map(swap)) });
+    const box = h("input", {
+      type: "checkbox",
+      id: `alike-${element}`,
+      checked: alike,
+      onchange: () => this.change(this.draft.choices.map(swap)),
+    });
     const reach = selector.portable
-      ? tried.length > 0 && h("span", { title: tried.join("\n") }, `found on ${selector.found_on} of ${counted(tried.length, "other page")}`)
-      : h("span.narrowed", { title: "No selector tells it safely from other pages' content. Widening may find one." }, "this page only");
+      ? tried.length > 0 &&
+        h(
+          "span",
+          { title: tried.join("\n") },
+          `found on ${selector.found_on} of ${counted(tried.length, "other page")}`,
+        )
+      : h(
+          "span.narrowed",
+          { title: "No selector tells it safely from other pages' content. Widening may find one." },
+          "this page only",
+        );
     const words = this.page.excerpt(element);
-    return h("li", {},
+    return h(
+      "li",
+      {},
       badge(...VERBS[action]),
-      h("div", {},
+      h(
+        "div",
+        {},
         h("span.excerpt", {}, words),
-        h("small", {}, h("code", {}, selector.css), reach, selector.alike > 1 && h("label", {}, box, `all ${selector.alike} like it`)),
+        h(
+          "small",
+          {},
+          h("code", {}, selector.css),
+          reach,
+          selector.alike > 1 && h("label", {}, box, `all ${selector.alike} like it`),
+        ),
       ),
       button("×", () => this.change(this.without(element)), { kind: "quiet", "aria-label": `Take back: ${words}` }),
     );
@@ -192,18 +253,37 @@ export class Editor {
     const spots = selected === null ? [] : page.within(selected);
     const kept = spots.filter((spot) => spot.kept).length;
     const usable = {
-      keep: kept < spots.length, drop: kept > 0, only: spots.length > 0, undo: draft.past.length > 0,
-      widen: selected !== null && page.container(selected) !== null, narrow: this.trail.length > 1,
+      keep: kept < spots.length,
+      drop: kept > 0,
+      only: spots.length > 0,
+      undo: draft.past.length > 0,
+      widen: selected !== null && page.container(selected) !== null,
+      narrow: this.trail.length > 1,
     };
     // Not `disabled`, which would take the focus from a button as it is pressed.
     for (const [name, tool] of Object.entries(tools)) tool.ariaDisabled = !usable[name];
     page.select(selected);
     this.output.point(kept > 0 && page.opening(spots.find((spot) => spot.kept).element));
-    if (selected === null) return fill(this.subject, h("span.faint", {}, "Click a block to keep or drop it, or use ", ["↑", "↓", "Enter"].map((key) => h("kbd", {}, key))));
+    if (selected === null)
+      return fill(
+        this.subject,
+        h(
+          "span.faint",
+          {},
+          "Click a block to keep or drop it, or use ",
+          ["↑", "↓", "Enter"].map((key) => h("kbd", {}, key)),
+        ),
+      );
     const fate = kept === spots.length ? ["kept", "good"] : kept ? [`${kept} kept`, "warn"] : ["dropped", "bad"];
-    fill(this.subject,
-      badge(...fate), " ", h("b", {}, spots.length === 1 ? roleName(spots[0].role) : counted(spots.length, "block")), " ",
-      h("code", {}, page.describe(selected)), " ", h("span.spoken", {}, page.excerpt(selected)),
+    fill(
+      this.subject,
+      badge(...fate),
+      " ",
+      h("b", {}, spots.length === 1 ? roleName(spots[0].role) : counted(spots.length, "block")),
+      " ",
+      h("code", {}, page.describe(selected)),
+      " ",
+      h("span.spoken", {}, page.excerpt(selected)),
     );
   }
 }

@@ -32,11 +32,14 @@ export class Frame {
     parsed.head.append(...own);
     const root = parsed.documentElement;
     const loads = [...root.querySelectorAll("link")].map(
-      (sheet) => new Promise((resolve) => ["load", "error"].forEach((type) => sheet.addEventListener(type, resolve))),
+      (sheet) =>
+        new Promise((resolve) =>
+          ["load", "error"].forEach((type) => sheet.addEventListener(type, () => resolve(type))),
+        ),
     );
     this.document.documentElement.replaceWith(root);
-    this.styled = Promise.all(loads);
-    await Promise.race([this.styled, new Promise((resolve) => setTimeout(resolve, patience))]);
+    this.failedSheets = Promise.all(loads).then((ends) => ends.filter((end) => end === "error").length);
+    await Promise.race([this.failedSheets, new Promise((resolve) => setTimeout(resolve, patience))]);
   }
 
   jumpTo(id) {
@@ -51,7 +54,8 @@ export class Frame {
       const { top, bottom } = element.getBoundingClientRect();
       return bottom < 40 || top > view.innerHeight - 40;
     };
-    if (outside()) view.scrollBy({ top: element.getBoundingClientRect().top - view.innerHeight / 3, behavior: "instant" });
+    if (outside())
+      view.scrollBy({ top: element.getBoundingClientRect().top - view.innerHeight / 3, behavior: "instant" });
     if (outside()) element.scrollIntoView({ block: "nearest" }); // it lies in a box that scrolls by itself
   }
 }
@@ -59,4 +63,8 @@ export class Frame {
 export const hrefAt = (element) => element.closest?.("a[data-stylo-href]")?.getAttribute("data-stylo-href");
 
 /** Equal for a block of the page and its rendering, as a rule. */
-export const opening = (element) => element.textContent.slice(0, 600).replace(/[^\p{L}\p{N}]/gu, "").slice(0, 48);
+export const opening = (element) =>
+  element.textContent
+    .slice(0, 600)
+    .replace(/[^\p{L}\p{N}]/gu, "")
+    .slice(0, 48);

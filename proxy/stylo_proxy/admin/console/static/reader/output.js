@@ -11,11 +11,18 @@ export class OutputPane {
     this.source = h("pre.source", { tabindex: 0, role: "region", "aria-label": "The Markdown's source" });
     this.template = h("div.source", { tabindex: 0, role: "region", "aria-label": "The template" });
     const panels = { rendered: this.frame.element, source: this.source, template: this.template };
-    const turnTo = (name) => Object.entries(panels).forEach(([each, panel]) => panel.classList.toggle("behind", each !== name));
+    const turnTo = (name) =>
+      Object.entries(panels).forEach(([each, panel]) => panel.classList.toggle("behind", each !== name));
     this.tabs = switcher("View", { rendered: "Rendered", source: "Source", template: "Template" }, "rendered", turnTo);
     this.stage = h("div.stage", {}, Object.values(panels));
     turnTo("rendered");
     this.ready = this.frame.show("<!doctype html>", 10_000, ["/console/colours.css", "/console/frame/markdown.css"]);
+    this.frame.on("error", ({ target }) => {
+      if (target.localName === "img")
+        target.replaceWith(
+          h("span.picture", { "data-alt": target.alt, title: "Only the origin's pictures are loaded" }),
+        );
+    });
     this.frame.on("click", ({ target }) => {
       const [href, block] = [hrefAt(target), target.closest("table") ?? target.closest(BLOCKS)];
       if (href) onfollow(href);
@@ -34,7 +41,12 @@ export class OutputPane {
     fill(this.source, markdown);
     const had = new Set(savedYaml.split(/\r?\n/));
     const lines = yaml.split(/\r?\n/).map((line) => h(had.has(line) ? "span" : "ins", {}, `${line}\n`));
-    fill(this.template, yaml ? h("pre", {}, lines) : empty("This host has no template", "Keep or drop a block, and its rule appears here."));
+    fill(
+      this.template,
+      yaml
+        ? h("pre", {}, lines)
+        : empty("This host has no template", "Keep or drop a block, and its rule appears here."),
+    );
   }
 
   blocks() {

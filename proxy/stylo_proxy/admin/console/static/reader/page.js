@@ -18,15 +18,26 @@ export class PagePane {
   elements = new Map();
   spots = new Map();
 
-  constructor({ ontoggle, onfollow, onkey }) {
+  constructor({ ontoggle, onselect, onfollow, onkey }) {
     this.frame = new Frame("The origin's page", { tabindex: -1 });
     this.tag = h("div.tag");
     this.hint = h("span.faint");
-    const label = "The page's blocks. Up and down select one, Enter keeps or drops it, left and right widen and narrow.";
-    this.stage = h("div.stage", { tabindex: 0, role: "application", "aria-label": label, onkeydown: onkey }, this.frame.element, this.tag);
+    const label =
+      "The page's blocks. Up and down select one, Enter keeps or drops it, left and right widen and narrow.";
+    this.stage = h(
+      "div.stage",
+      { tabindex: 0, role: "application", "aria-label": label, onkeydown: onkey },
+      this.frame.element,
+      this.tag,
+    );
     this.follows = h("input", { type: "checkbox", checked: true });
     this.styles = h("input", { type: "checkbox", checked: true, onchange: () => this.restyle() });
-    this.options = h("div.row", {}, h("label", {}, this.follows, "Follow links"), h("label", {}, this.styles, "Site's styles"));
+    this.options = h(
+      "div.row",
+      {},
+      h("label", {}, this.follows, "Follow links"),
+      h("label", {}, this.styles, "Site's styles"),
+    );
     const keys = Object.entries(GROUPS).map(([name, [text]]) => h("span", {}, h(`i.key.${name}`), text));
     this.legend = h("div.keys", {}, keys, h("span", {}, h("i.key.dashed"), "Dashed is dropped"), this.hint);
 
@@ -34,7 +45,7 @@ export class PagePane {
       const [href, number] = this.meaning(event);
       this.stage.focus({ preventScroll: true });
       if (href) onfollow(href);
-      else if (number !== null) ontoggle(number);
+      else if (number !== null) (this.isBox(number) ? onselect : ontoggle)(number);
     });
     this.frame.on("keydown", onkey);
     this.frame.on("pointermove", (event) => this.hover(...this.meaning(event)));
@@ -44,7 +55,7 @@ export class PagePane {
 
   async show(html) {
     this.stage.classList.add("waiting");
-    this.spots = new Map();
+    [this.spots, this.failedSheets] = [new Map(), 0];
     this.hover(null, null);
     await this.frame.show(html, 1500, ["/console/frame/outline.css"]);
     if (!this.frame.document) return; // the operator has left the reader
@@ -52,7 +63,13 @@ export class PagePane {
     this.elements = new Map([...all].map((element) => [numberOf(element), element]));
     this.frame.element.contentWindow.scrollTo({ top: 0, behavior: "instant" });
     this.stage.classList.remove("waiting");
-    this.frame.styled.then(() => this.frame.document && this.restyle());
+    const root = this.frame.document.documentElement;
+    this.frame.failedSheets.then((count) => {
+      if (root !== this.frame.document?.documentElement) return;
+      this.failedSheets = count;
+      root.toggleAttribute("data-stylo-bare", count > 0);
+      this.restyle();
+    });
   }
 
   outline(spots) {
@@ -86,13 +103,21 @@ export class PagePane {
       return opacity === "0" || visibility === "hidden" || (display === "none" && element.matches("html, body"));
     });
     for (const element of unseen) element.setAttribute("data-stylo-shown", "");
+    const folded = [...holders].filter((element) => view.getComputedStyle(element).display === "none");
+    for (const element of folded) element.setAttribute("data-stylo-folded", "");
     const covers = (element) => element.offsetWidth * element.offsetHeight > 0.6 * view.innerWidth * view.innerHeight;
     for (const element of this.frame.document.elementsFromPoint(view.innerWidth / 2, view.innerHeight / 2)) {
       const isCurtain = view.getComputedStyle(element).position === "fixed" && covers(element) && !holders.has(element);
       if (isCurtain) element.setAttribute("data-stylo-curtain", "");
     }
-    const hidden = kept.filter((element) => !element.getClientRects().length).length;
-    fill(this.hint, hidden > 0 && this.styles.checked && `The site's styles hide ${counted(hidden, "kept block")}.`);
+    const hidden = kept.filter((element) => element.localName !== "hr" && !this.isSeen(element)).length;
+    fill(
+      this.hint,
+      this.styles.checked && [
+        this.failedSheets > 0 && `${counted(this.failedSheets, "style sheet")} did not come from the origin. `,
+        hidden > 0 && `Turn the site's styles off to see ${counted(hidden, "more kept block")}.`,
+      ],
+    );
   }
 
   /** What a click would do: follow an address, or keep or drop an element. */
@@ -106,8 +131,12 @@ export class PagePane {
     this.hovered = [href, number];
     this.flag("data-stylo-hover", spot && !href ? number : null);
     if (!spot) return fill(this.tag);
-    const verb = spot.kept ? "drop" : "keep";
-    fill(this.tag, h("b", {}, roleName(spot.role)), href ? `Click to open the link, Shift-click to ${verb}` : `Click to ${verb}`);
+    const verb = this.isBox(number) ? "select" : spot.kept ? "drop" : "keep";
+    fill(
+      this.tag,
+      h("b", {}, roleName(spot.role)),
+      href ? `Click to open the link, Shift-click to ${verb}` : `Click to ${verb}`,
+    );
     const { top, left } = this.elements.get(number).getBoundingClientRect();
     this.tag.style.top = `${Math.max(2, top - this.tag.offsetHeight - 3)}px`;
     this.tag.style.left = `${Math.max(2, Math.min(left, this.stage.clientWidth - this.tag.offsetWidth - 2))}px`;
@@ -128,13 +157,30 @@ export class PagePane {
     return this.elements.get(outer).contains(this.elements.get(inner));
   }
 
+  /** One that holds other blocks beside its own text. A stray click between them must not drop them all. */
+  isBox(number) {
+    return this.elements.get(number).querySelector("[data-stylo-block]") !== null;
+  }
+
+  isKept(number) {
+    return this.spots.get(number)?.kept ?? this.within(number).some((spot) => spot.kept);
+  }
+
+  /** A closed drawer or menu mostly lies beside the window. */
+  isSeen(element) {
+    const { right, left, height } = element.getBoundingClientRect();
+    return (
+      height > 0 && right > 0 && left < this.stage.clientWidth && element.checkVisibility({ visibilityProperty: true })
+    );
+  }
+
   within(number) {
     return [...this.spots.values()].filter((spot) => this.holds(number, spot.element));
   }
 
-  /** The nearest box that holds more blocks than this one, or null. */
+  /** The nearest box that holds more than this one, or null. */
   container(number) {
-    const count = (element) => element.querySelectorAll("[data-stylo-block]").length + element.hasAttribute("data-stylo-block");
+    const count = (element) => element.textContent.trim().length + element.querySelectorAll("img").length;
     const inner = this.elements.get(number);
     let at = inner.parentElement;
     while (at?.parentElement && (!at.hasAttribute("data-stylo") || count(at) === count(inner))) at = at.parentElement;
@@ -143,14 +189,25 @@ export class PagePane {
 
   /** The next block that can be seen, in the page's order. */
   neighbour(number, step) {
-    const seen = [...this.spots.keys()].filter((each) => this.elements.get(each).getClientRects().length).sort((a, b) => a - b);
-    const next = step > 0 ? seen.find((each) => number === null || each > number) : seen.findLast((each) => number === null || each < number);
+    const seen = [...this.spots.keys()].filter((each) => this.isSeen(this.elements.get(each))).sort((a, b) => a - b);
+    const next =
+      step > 0
+        ? seen.find((each) => number === null || each > number)
+        : seen.findLast((each) => number === null || each < number);
     return next ?? number;
   }
 
   describe(number) {
     const { localName, id, classList } = this.elements.get(number);
-    return localName + (id ? `#${id}` : [...classList].slice(0, 2).map((name) => `.${name}`).join(""));
+    return (
+      localName +
+      (id
+        ? `#${id}`
+        : [...classList]
+            .slice(0, 2)
+            .map((name) => `.${name}`)
+            .join(""))
+    );
   }
 
   excerpt(number) {

@@ -1,6 +1,6 @@
 // A page beside its Markdown. The address is in the console's own, so back and forward are the browser's.
 
-import { api, get } from "../api.js";
+import { get } from "../api.js";
 import { badge, button, empty, fill, h, link, notice, toast } from "../dom.js";
 import { MATCHES, milliseconds, percent, sentence, whole } from "../format.js";
 import { Draft } from "./draft.js";
@@ -9,32 +9,77 @@ import { OutputPane } from "./output.js";
 import { PagePane } from "./page.js";
 
 const FALLBACKS = {
-  "app-shell": "the page is empty until its scripts run",
-  empty: "nothing but a title is left of it",
+  "app-shell": "The page is empty until its scripts run; add `render: auto` to its rule.",
+  empty: "No more than a title is left, so they get the HTML.",
+  "no-transform": "The origin forbids changing the page.",
+  pass: "Your rules give them the HTML.",
+  block: "Your rules refuse them.",
 };
 
 export function reader(root, status) {
-  const page = new PagePane({ ontoggle: (number) => editor.draft && editor.toggle(number), onkey: (event) => editor.key(event), onfollow: follow });
-  const output = new OutputPane({ onfollow: follow, onpoint: (words) => editor.draft && editor.select(page.keptWith(words)) });
+  const page = new PagePane({
+    ontoggle: (number) => editor.draft && editor.toggle(number),
+    onselect: (number) => editor.draft && editor.select(number),
+    onkey: (event) => editor.key(event),
+    onfollow: follow,
+  });
+  const output = new OutputPane({
+    onfollow: follow,
+    onpoint: (words) => editor.draft && editor.select(page.keptWith(words)),
+  });
   const editor = new Editor(page, output, status, showView);
-  const [site, facts, notes, welcome] = [h("select", { "aria-label": "Site" }), h("div.facts"), h("div.notes"), h("div.card.welcome")];
-  const path = h("input", { "aria-label": "Path", placeholder: "/a/path, or a page's address", spellcheck: "false", autocapitalize: "off" });
+  const [site, facts, notes, welcome] = [
+    h("select", { "aria-label": "Site" }),
+    h("div.facts"),
+    h("div.notes"),
+    h("div.card.welcome"),
+  ];
+  const path = h("input", {
+    "aria-label": "Path",
+    placeholder: "/a/path, or a page's address",
+    spellcheck: "false",
+    autocapitalize: "off",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     const typed = path.value.trim();
     go(/^(https?:\/)?\//i.test(typed) ? typed : `/${typed}`, site.value);
   };
-  const panes = h("div.panes", { hidden: true },
-    h("section.pane", { "aria-label": "Page" }, h("header", {}, h("h2", {}, "Page"), page.options), page.stage, page.legend, editor.inspector),
-    h("section.pane", { "aria-label": "Markdown" }, h("header", {}, h("h2", {}, "What a crawler gets"), output.tabs), facts, notes, output.stage, editor.changes),
+  const panes = h(
+    "div.panes",
+    { hidden: true },
+    h(
+      "section.pane",
+      { "aria-label": "Page" },
+      h("header", {}, h("h2", {}, "Page"), page.options),
+      page.stage,
+      page.legend,
+      editor.inspector,
+    ),
+    h(
+      "section.pane",
+      { "aria-label": "Markdown" },
+      h("header", {}, h("h2", {}, "What a crawler gets"), output.tabs),
+      facts,
+      notes,
+      output.stage,
+      editor.changes,
+    ),
   );
-  const form = h("form.address", { onsubmit },
+  const form = h(
+    "form.address",
+    { onsubmit },
     button("←", () => history.back(), { "aria-label": "Back" }),
     button("→", () => history.forward(), { "aria-label": "Forward" }),
-    site, path, h("button.primary", {}, "Open"),
+    site,
+    path,
+    h("button.primary", {}, "Open"),
   );
   fill(root, h("h1.spoken", {}, "Reader"), form, welcome, panes);
-  let [latest, ruling] = [null, null];
+  panes.addEventListener("keydown", (event) => {
+    if (/^[a-z]$/i.test(event.key) && event.target.matches("button")) editor.key(event);
+  });
+  let latest = null;
 
   function go(target, host) {
     const address = link("reader", { path: target, host });
@@ -57,7 +102,10 @@ export function reader(root, status) {
   function showAddress(target, host) {
     const sites = status.sites.map((each) => each.split("//")[1]);
     const known = host ? sites.find((each) => each === host || each.replace(/:\d+$/, "") === host) : sites[0];
-    fill(site, [...new Set([...sites, known ?? host])].map((each) => h("option", {}, each))).value = known ?? host;
+    fill(
+      site,
+      [...new Set([...sites, known ?? host])].map((each) => h("option", {}, each)),
+    ).value = known ?? host;
     path.value = target ?? "";
   }
 
@@ -70,7 +118,6 @@ export function reader(root, status) {
     try {
       const draft = await Draft.open(target, URL.parse(target)?.host ?? site.value);
       const { pathname, search } = new URL(draft.page.url);
-      ruling = await api("POST", "explain", { path: pathname, host: draft.site, client: "GPTBot" });
       if (overtaken()) return;
       showAddress(pathname + search, draft.site);
       [welcome.hidden, panes.hidden, editor.draft] = [true, false, null];
@@ -81,7 +128,11 @@ export function reader(root, status) {
     } catch (error) {
       if (overtaken()) return;
       [welcome.hidden, panes.hidden] = [false, true];
-      fill(welcome, h("div", { role: "alert" }, empty("That page could not be opened", sentence(error.message))), button("Try again", () => open({ path: target, host })));
+      fill(
+        welcome,
+        h("div", { role: "alert" }, empty("That page could not be opened", sentence(error.message))),
+        button("Try again", () => open({ path: target, host })),
+      );
     }
     root.ariaBusy = false;
   }
@@ -89,28 +140,55 @@ export function reader(root, status) {
   async function greet() {
     [welcome.hidden, panes.hidden, root.ariaBusy] = [false, true, false];
     const starts = h("div.row", {}, h("a.button", { href: link("reader", { path: "/" }) }, "The home page"));
-    fill(welcome, empty("See a page as crawlers see it", "Enter a path above. Then click any block to keep or drop it, and save that as a template."), starts);
+    fill(
+      welcome,
+      empty(
+        "See a page as crawlers see it",
+        "Enter a path above. Then click any block to keep or drop it, and save that as a template.",
+      ),
+      starts,
+    );
     path.focus();
     const { paths } = await get("statistics?range=7d");
     const popular = paths.filter((each) => each.markdown && each.path !== "/").slice(0, 4);
-    starts.append(...popular.map(({ path, host }) => h("a.button", { href: link("reader", { path, host }) }, h("span.path", {}, path))));
+    starts.append(
+      ...popular.map(({ path, host }) =>
+        h("a.button", { href: link("reader", { path, host }) }, h("span.path", {}, path)),
+      ),
+    );
   }
 
   function showView({ view, template, fetchMs }, fresh = false) {
     const saved = view.html_tokens - view.tokens;
     const fact = (value, ...words) => h("span", {}, h("b", {}, value), " ", words);
     const editing = h("a", { href: link("templates", { host: template.host }) }, "Edit the template");
-    fill(facts,
-      h("span", { title: MATCHES[view.match] }, "Match ", badge(view.match, view.match === "operator" ? "good" : "info")),
+    fill(
+      facts,
+      h(
+        "span",
+        { title: MATCHES[view.match] },
+        "Match ",
+        badge(view.match, view.match === "operator" ? "good" : "info"),
+      ),
       fact(whole(view.tokens), "tokens", saved > 0 && `, ${percent(saved, view.html_tokens)} fewer than the HTML`),
-      h("span", { title: `The origin took ${milliseconds(fetchMs)}` }, fact(milliseconds(view.convert_ms), "to convert")),
+      h(
+        "span",
+        { title: `The origin took ${milliseconds(fetchMs)}` },
+        fact(milliseconds(view.convert_ms), "to convert"),
+      ),
       h("span", { title: "The profile that your rules give" }, view.profile),
     );
-    fill(notes,
+    fill(
+      notes,
       template.error && notice("bad", h("span", {}, `The template does not load: ${template.error.message} `, editing)),
-      view.fallback && notice("warn", `Crawlers get the origin's HTML here, because ${FALLBACKS[view.fallback.split(":")[0]] ?? view.fallback}.`),
-      ruling.action !== "extract-markdown" && notice("info", `Your rules do not give GPTBot Markdown here: ${ruling.outcome}.`),
-      view.choices.length > 0 && template.host.startsWith("*") && notice("info", `The template is shared by all of ${template.host}.`),
+      view.fallback &&
+        notice(
+          "warn",
+          `Crawlers do not get this Markdown. ${FALLBACKS[view.fallback.split(":")[0]] ?? ""} (${view.fallback})`,
+        ),
+      view.choices.length > 0 &&
+        template.host.startsWith("*") &&
+        notice("info", `The template is shared by all of ${template.host}.`),
       view.notes.map((note) => notice("warn", sentence(note))),
     );
     return output.show(view, template.yaml, fresh);

@@ -1,0 +1,118 @@
+"""The console in real Chromium. One browser and one gateway serve all of these tests."""
+
+from urllib.parse import urlencode
+
+import pytest
+
+from tests.proxy.render.apps import need_browser
+from tests.support.api import Api
+from tests.support.gateway import running_gateway
+from tests.support.net import CRAWLER, PATIENCE, eventually
+from tests.support.orchard import STORIES, story
+from tests.support.origin import ScriptedOrigin
+from tests.support.programs import need
+
+TOKEN = "a-token-for-the-tests"
+POLICIES = """
+rules:
+  - {name: on-trial, names: [GPTBot], action: block, dry_run: true}
+  - {name: markdown, types: [AiBot], action: extract-markdown}
+"""
+
+
+class Console:
+    token = TOKEN
+
+    def __init__(self, page, gateway):
+        self.page, self.gateway, self.url = page, gateway, f"http://127.0.0.1:{gateway.admin_port}"
+        self.site = page.frame_locator('iframe[title="The origin\'s page"]')
+        self.rendered = page.frame_locator('iframe[title="The Markdown, rendered"]')
+        self.template = gateway.folder / "templates/127.0.0.1.yaml"
+        self.faults, self.outside = [], []
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on(
+            "dialog", lambda dialog: dialog.accept() if dialog.type == "beforeunload" else self.faults.append(dialog)
+        )
+        page.context.route(lambda url: not url.startswith(f"{self.url}/"), self._refuse)
+
+    def _refuse(self, route):
+        self.outside.append(route.request.url)
+        route.abort()
+
+    def sign_in(self, token=TOKEN):
+        self.page.get_by_label("Admin token").fill(token)
+        self.page.keyboard.press("Enter")
+
+    def visit(self, view, **parameters):
+        self.page.goto(f"{self.url}/console/#/{view}?{urlencode(parameters)}")
+
+    def read(self, path):
+        self.visit("reader", path=path)
+        self.site.locator("[data-stylo-block]").first.wait_for()
+
+    def reload_until(self, text):
+        """Statistics reach the store a moment after the request."""
+
+        def shown():
+            self.page.reload()
+            self.page.locator(".traffic .decisions, .attention .card, .templates .card").first.wait_for()
+            return text in self.page.inner_text("main")
+
+        eventually(shown)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def source(self):
+        return self.page.get_by_label("The Markdown's source").text_content()
+
+    def crawl(self, path, headers=CRAWLER):
+        return self.gateway.get(path, headers | {"Host": f"127.0.0.1:{self.gateway.port}"}).text
+
+
+@pytest.fixture(scope="package")
+def browser():
+    need_browser()
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        program = need("chromium", "chromium-browser", "google-chrome")
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture(scope="package")
+def origin():
+    with ScriptedOrigin() as server:
+        server.site({f"/notes/{name}": story(name).encode() for name in STORIES})
+        yield server
+
+
+@pytest.fixture(scope="package")
+def gateway(origin, tmp_path_factory):
+    folder, files = tmp_path_factory.mktemp("console"), {"policies.yaml": POLICIES}
+    with running_gateway(folder, origin.url, "--workers", 1, files=files, env={"STYLO_ADMIN_TOKEN": TOKEN}) as running:
+        yield running
+
+
+@pytest.fixture
+def token():
+    return TOKEN
+
+
+@pytest.fixture
+def stranger(browser, gateway):
+    """A console that has not signed in."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        console = Console(context.new_page(), gateway)
+        yield console
+        assert (console.faults, console.outside) == ([], [])
+    for file in console.template.parent.glob("*.yaml"):
+        file.unlink()
+    eventually(lambda: Api(gateway, TOKEN).post("/preview", path="/notes/pruning")["template"] is None)
+
+
+@pytest.fixture
+def console(stranger):
+    stranger.page.add_init_script(f"if (location.pathname === '/console/') sessionStorage['stylo-token'] = '{TOKEN}'")
+    return stranger
