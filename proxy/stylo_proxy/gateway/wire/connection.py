@@ -55,6 +55,7 @@ class Connection(asyncio.Protocol):
     """One task may read while another writes."""
 
     transport: asyncio.Transport
+    intake: asyncio.Transport  # the one that is paused while the consumer is behind
 
     def __init__(self, parser: type[httptools.HttpRequestParser | httptools.HttpResponseParser], max_head: int) -> None:
         self.loop = asyncio.get_running_loop()
@@ -73,7 +74,7 @@ class Connection(asyncio.Protocol):
         self._writable: asyncio.Future[None] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
+        self.transport = self.intake = cast(asyncio.Transport, transport)
         self.transport.set_write_buffer_limits(1, 0)  # so `write` returns only when the kernel has everything
 
     def data_received(self, data: bytes) -> None:
@@ -82,7 +83,7 @@ class Connection(asyncio.Protocol):
             return
         self._unread += len(data)
         if self._unread > WINDOW:
-            self.transport.pause_reading()
+            self.intake.pause_reading()
         self.feed(data)
         _wake(self._reader)
 
@@ -175,7 +176,7 @@ class Connection(asyncio.Protocol):
 
     def _read_on(self) -> None:
         if self._unread > WINDOW:
-            self.transport.resume_reading()
+            self.intake.resume_reading()
         self._unread = 0
 
     async def write(self, data: bytes, seconds: float) -> None:

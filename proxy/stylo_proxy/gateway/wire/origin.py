@@ -5,6 +5,7 @@ import os
 import ssl
 from collections import deque
 from contextlib import suppress
+from typing import cast
 from urllib.parse import urlsplit
 
 import httptools
@@ -33,6 +34,13 @@ class Upstream(Connection):
             lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
         )
         self.idle_since = 0.0  # zero until it has served a request
+
+    async def secure(self, trust: ssl.SSLContext, name: str | None) -> None:
+        """The socket stays the intake, because a paused TLS layer drops what it holds when the origin hangs up."""
+        plain = self.transport
+        secured = await self.loop.start_tls(plain, self, trust, server_hostname=name)
+        self.connection_made(cast(asyncio.Transport, secured))
+        self.intake = plain
 
     def on_message_begin(self) -> None:
         self.head_bytes = self.head_bytes or 1  # it may begin in the packet that ends another
@@ -92,8 +100,10 @@ class Origin:
             upstream.transport.abort()
         try:
             async with asyncio.timeout(self._limits.connect_seconds):
-                dial = loop.create_connection(Upstream, *self._address, ssl=self._tls, server_hostname=self._tls_name)
-                return (await dial)[1]
+                _, upstream = await loop.create_connection(Upstream, *self._address)
+                if self._tls:
+                    await upstream.secure(self._tls, self._tls_name)
+                return upstream
         except BaseException:
             self._busy -= 1
             raise
