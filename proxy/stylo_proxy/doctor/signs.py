@@ -95,7 +95,7 @@ def own_addresses(reply: Reply) -> str:
 
 def mistaken_site(page: Reply) -> str:
     """Where most of a page's styles, scripts and feeds are, if that is loopback or another address of its host."""
-    sites = Counter(found.decode().lower() for found in _ABSOLUTE.findall(page.body))
+    sites = Counter[str](found.decode().lower() for found in _ABSOLUTE.findall(page.body))
     for site, _ in sites.most_common(1):
         host = site.partition("//")[2].partition(":")[0]
         if site != site_of(page) and host in (httpx.URL(page.url).host, "localhost", "127.0.0.1"):
