@@ -1,7 +1,10 @@
+import random
+
 import pytest
 
 from stylo_extract import Extractor, extract
 from stylo_extract.layouts.fingerprint import fingerprint
+from stylo_extract.layouts.frames import SIMILAR, FrameIndex, similarity
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.options import Options
 from stylo_extract.page.parse import parse
@@ -187,3 +190,15 @@ def test_a_layout_hits_though_leaving_its_menu_unread_uncovers_the_copy_for_phon
 
     result = taught(page).extract(page(9), URL)
     assert (result.match, result.markdown) == ("hit", extract(page(9), URL).markdown)
+
+
+def test_the_index_finds_just_the_frames_that_comparing_with_each_would():
+    chance, found = random.Random(5), 0
+    for _ in range(100):
+        pool = [chance.getrandbits(32) for _ in range(chance.randint(8, 120))]
+        frame, *others = (frozenset(chance.sample(pool, len(pool) * 3 // 4)) for _ in range(17))
+        frames = {f"{number:08x}": other for number, other in enumerate(others)}
+        alike = [name for name in frames if similarity(frame, frames[name]) >= SIMILAR]
+        assert FrameIndex(frames).like(frame) == sorted(alike, key=lambda name: -similarity(frame, frames[name]))
+        found += len(alike)
+    assert 200 < found < 1400

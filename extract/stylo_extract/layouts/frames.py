@@ -1,14 +1,17 @@
-"""The search for the layouts whose frames are like a page's."""
+"""The search for the layouts whose frames are like a page's, by MinHash and locality-sensitive hashing."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from hashlib import shake_128
+
+import numpy as np
 
 from stylo_extract.layouts.fingerprint import Frame
 
 SIMILAR = 0.6
 # 32 bands of 2 rows find a frame at SIMILAR all but once in a million times.
 _BANDS, _ROWS = 32, 2
+# Each row's hash function multiplies by one fixed 64-bit number and adds another.
+_FACTORS, _OFFSETS = np.frombuffer(shake_128(b"frames").digest(16 * _BANDS * _ROWS), "<u8").reshape(2, -1, 1)
 
 
 def similarity(one: frozenset[int], other: frozenset[int]) -> float:
@@ -17,39 +20,25 @@ def similarity(one: frozenset[int], other: frozenset[int]) -> float:
 
 
 class FrameIndex:
-    """One host's frames. Sets are what is stored: a MinHash means nothing to another release of its library."""
+    """One host's frames. Sets are what is stored, so a later release is free to hash them otherwise."""
 
     def __init__(self, frames: Mapping[str, Frame]) -> None:
-        self.frames = frames
-        self._like = lru_cache(maxsize=32)(self._search)
+        self._frames = frames
+        self._buckets: dict[tuple[int, ...], list[str]] = {}
+        for name, frame in frames.items():
+            for band in _bands(frame):
+                self._buckets.setdefault(band, []).append(name)
 
     def like(self, frame: Frame) -> list[str]:
         """The layouts with a similar frame, the nearest first."""
-        # datasketch brings in SciPy, which a host whose frames are all equal never needs.
-        return list(self.frames) if all(frame == known for known in self.frames.values()) else self._like(frame)
-
-    def _search(self, frame: Frame) -> list[str]:
-        near = {name: similarity(frame, self.frames[name]) for name in sorted(self._lsh.query(_minhash(frame)))}
+        if all(frame == known for known in self._frames.values()):
+            return list(self._frames)
+        found = sorted({name for band in _bands(frame) for name in self._buckets.get(band, ())})
+        near = {name: similarity(frame, self._frames[name]) for name in found}
         return sorted((name for name in near if near[name] >= SIMILAR), key=near.__getitem__, reverse=True)
 
-    @cached_property
-    def _lsh(self) -> Any:
-        from datasketch import MinHashLSH
 
-        index = MinHashLSH(num_perm=_BANDS * _ROWS, params=(_BANDS, _ROWS))
-        for name, frame in self.frames.items():
-            index.insert(name, _minhash(frame))
-        return index
-
-
-def _minhash(frame: Frame) -> Any:
-    signature = _blank().copy()
-    signature.update_batch(frame)
-    return signature
-
-
-@cache
-def _blank() -> Any:
-    from datasketch import MinHash
-
-    return MinHash(num_perm=_BANDS * _ROWS, hashfunc=int)
+def _bands(frame: Frame) -> list[tuple[int, ...]]:
+    hashes = np.array([member & 0xFFFFFFFF for member in frame], np.uint64) * _FACTORS + _OFFSETS
+    signature = hashes.min(axis=1, initial=np.iinfo(np.uint64).max)
+    return [(number, *rows) for number, rows in enumerate(signature.reshape(_BANDS, _ROWS).tolist())]
