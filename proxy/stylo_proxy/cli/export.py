@@ -22,19 +22,25 @@ def export(
     config: Config = None,
 ) -> None:
     """Write a site's public pages as .md files, with llms.txt and llms-full.txt."""
+    from contextlib import closing
+
     from rich.console import Console
     from rich.progress import Progress
 
-    from stylo_proxy.crawler import Crawler, CrawlError
-    from stylo_proxy.exporter import Exporter
-    from stylo_proxy.gateway.survey import public_pages
+    from stylo_proxy.crawl.crawler import Crawler, CrawlError
+    from stylo_proxy.crawl.exporter import Exporter
+    from stylo_proxy.crawl.public import public_pages
+    from stylo_proxy.crawl.scripts import Scripts
+    from stylo_proxy.policy.rules import load_policy
     from stylo_proxy.settings import load_settings
 
     settings = load_settings(config, public_url=public_url, policies=policies, templates=templates)
+    policy = load_policy(settings.policies)
+    scripts = Scripts(policy, settings, settings.public_url)
     try:
-        crawler = Crawler(url, delay, aliases=filter(None, [settings.public_url]))
+        crawler = Crawler(url, scripts, delay, aliases=filter(None, [settings.public_url]))
         bar = Progress(console=Console(stderr=True), transient=True)
-        with Exporter(folder, settings, overwrite) as exporter, bar:
+        with closing(scripts), Exporter(folder, settings, policy, overwrite) as exporter, bar:
             task = bar.add_task("Exporting", total=None)
             for count, (page, entry) in enumerate(public_pages(crawler, max_pages, exporter.skipped), 1):
                 exporter.add(page, entry)
@@ -55,7 +61,7 @@ def export(
     reports = {
         "Kept as they were; --overwrite replaces them": exporter.kept,
         "Not written": exporter.skipped,
-        "Not fetched": crawler.failures,
+        "Not fetched or not rendered": crawler.failures,
     }
     for title, lines in reports.items():
         if lines:

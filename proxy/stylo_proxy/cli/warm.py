@@ -34,18 +34,22 @@ def warm(
     from stylo_extract.options import Options
     from stylo_extract.pipeline import convert
     from stylo_extract.templates.folder import TemplateFolder
-    from stylo_proxy.crawler import Crawler, CrawlError
+    from stylo_proxy.crawl.crawler import Crawler, CrawlError
+    from stylo_proxy.crawl.scripts import Scripts
     from stylo_proxy.gateway.conversion import estimate_tokens
+    from stylo_proxy.policy.rules import load_policy
     from stylo_proxy.settings import load_settings
 
     settings = load_settings(config, templates=templates, state=state, store=store)
     matches, html_bytes, markdown_bytes, thin = Counter[str](), 0, 0, []
+    site = host and f"{url.partition(':')[0].lower()}://{checked_host(host)}"
+    scripts = Scripts(load_policy(settings.policies), settings, site)
     try:
-        crawler = Crawler(url, delay, queries)
+        crawler = Crawler(url, scripts, delay, queries, aliases=filter(None, [site]))
         host = checked_host(host or urlsplit(url).netloc.rpartition("@")[2])
         template = TemplateFolder(settings.templates).for_host(host)
         bar = Progress(console=Console(stderr=True), transient=True)
-        with closing(Learner(settings.layout_store)) as learner, bar:
+        with closing(scripts), closing(Learner(settings.layout_store)) as learner, bar:
             task = bar.add_task("Crawling", total=None)
             for page in crawler.pages(max_pages):
                 address = urlsplit(page.url)._replace(netloc=host).geturl()
@@ -66,6 +70,6 @@ def warm(
     say(f"About {before - after:,} tokens saved ({before:,} as HTML, {after:,} as Markdown)\n")
     with layout_store(config, state, store, create=True) as opened:
         print_layouts(opened, host)
-    for title, lines in (("Thin pages", thin), ("Not fetched", crawler.failures)):
+    for title, lines in (("Thin pages", thin), ("Not fetched or not rendered", crawler.failures)):
         if lines:
             say("\n  ".join([f"\n{title} ({len(lines)}):", *lines[:_LISTED]]))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import httpx
 
+from stylo_proxy.crawl.robots import parse_robots
 from stylo_proxy.doctor import fixes, signs
 from stylo_proxy.doctor.clients import ACCEPTS, AGENT
 from stylo_proxy.doctor.probe import Seen, risk_to_people
 from stylo_proxy.doctor.signs import describe, is_markdown, is_page
 from stylo_proxy.fetch import Reply
-from stylo_proxy.robots import parse_robots
 
 _OWN_ADDRESS = re.compile(rf"(https?://[^/\s]{{1,300}})/[^\s>]{{0,2000}}{signs.PARAMETER}=")
 _LOG = "Stylo's log gives the rule and the outcome of each request"

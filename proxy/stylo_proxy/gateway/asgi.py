@@ -1,6 +1,6 @@
 """ASGI's shapes, and headers as the list of byte pairs that it carries."""
 
-from collections.abc import Awaitable, Callable, Container, MutableMapping
+from collections.abc import Awaitable, Callable, Container, Iterable, MutableMapping
 from typing import Any
 
 Scope = MutableMapping[str, Any]
@@ -21,6 +21,10 @@ def value_of(headers: Headers, name: bytes) -> bytes:
 def tokens(value: bytes) -> list[bytes]:
     """The members of a comma-separated list, in lower case."""
     return [token for part in value.lower().split(b",") if (token := part.strip())]
+
+
+def lowered(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return [(name.lower(), value) for name, value in headers]
 
 
 def without(headers: Headers, names: Container[bytes]) -> Headers:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from urllib.parse import quote, unquote
 
-from stylo_proxy.gateway.asgi import App, Event, Receive, Scope, Send
+from stylo_proxy.gateway.asgi import App, Event, Receive, Scope, Send, lowered
 from stylo_proxy.gateway.capture import Unwanted
 
 # Most frameworks skip their clean-up when `send` raises, so a response that we drop may run on this far.
@@ -26,7 +26,7 @@ class Stay:
     async def call(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_in_lower_case(event: Event) -> None:  # Django capitalises its headers
             if event["type"] == "http.response.start":
-                event = {**event, "headers": [(name.lower(), value) for name, value in event.get("headers", ())]}
+                event = {**event, "headers": lowered(event.get("headers", ()))}
             await send(event)
 
         if scope is self.scope:

@@ -11,16 +11,16 @@ from dataclasses import dataclass, field
 from subprocess import DEVNULL, PIPE
 from typing import cast
 
+from stylo_proxy.crawl.listing import Entry, llms_txt
 from stylo_proxy.gateway.addresses import as_if_asked, markdown_path
 from stylo_proxy.gateway.asgi import Receive, Scope, Send, plain_text, respond
-from stylo_proxy.gateway.listing import Entry, llms_txt
 from stylo_proxy.gateway.markdown import Markdown
 from stylo_proxy.gateway.relay import Relay
 from stylo_proxy.gateway.vacancy import Vacancy
 from stylo_proxy.gateway.visit import Outcome, Visit
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import Request, normal_host, normal_path
-from stylo_proxy.settings import OriginSettings
+from stylo_proxy.settings import OriginSettings, Settings
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,8 @@ class Site:
 
 
 class LlmsTxt:
-    def __init__(self, shared: Markdown, relay: Relay, markdown_urls: bool) -> None:
-        self._shared, self._relay, self._markdown_urls = shared, relay, markdown_urls
+    def __init__(self, shared: Markdown, relay: Relay, settings: Settings) -> None:
+        self._shared, self._relay, self._settings = shared, relay, settings
         self._sites: dict[tuple[OriginSettings, str], Site] = {}
         self._turn = asyncio.Lock()
 
@@ -88,7 +88,7 @@ class LlmsTxt:
                 listed.append(entry)
         known, text = site.rendered
         if (wanted := (listed, bool(site.patient_until))) != known:
-            paths = [markdown_path(entry.path) if self._markdown_urls else entry.path for entry in listed]
+            paths = [markdown_path(entry.path) if self._settings.markdown_urls else entry.path for entry in listed]
             links = zip(listed, [visit.site + path for path in paths], strict=True)
             text = llms_txt(normal_host(host), links, unfinished=wanted[1]) if listed else ""
             site.rendered = wanted, text
@@ -99,7 +99,7 @@ class LlmsTxt:
         fault = ""
         try:
             async with self._turn, asyncio.timeout(CRAWL_SECONDS):
-                fault = await _crawl(origin, url, found)
+                fault = await _crawl(pickle.dumps((origin, url, self._shared.live.policy.file, self._settings)), found)
         except TimeoutError:
             pass  # what it found by then is the list
         except (OSError, ValueError) as error:
@@ -118,12 +118,12 @@ class LlmsTxt:
         await asyncio.gather(*crawls, return_exceptions=True)
 
 
-async def _crawl(origin: OriginSettings, url: str, found: list[Entry]) -> str:
+async def _crawl(order: bytes, found: list[Entry]) -> str:
     """In another process, because parsing pages here would hold up people's requests. Returns what went wrong."""
-    command = sys.executable, "-P", "-m", "stylo_proxy.gateway.survey"
+    command = sys.executable, "-P", "-m", "stylo_proxy.crawl.survey"
     child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
     try:
-        cast(asyncio.StreamWriter, child.stdin).write(pickle.dumps((origin, url)))
+        cast(asyncio.StreamWriter, child.stdin).write(order)
         async for line in cast(asyncio.StreamReader, child.stdout):
             if isinstance(said := json.loads(line), str):
                 return said

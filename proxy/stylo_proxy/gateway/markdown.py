@@ -20,7 +20,7 @@ from stylo_proxy.gateway.freshness import Page
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
 from stylo_proxy.policy.format import Render
-from stylo_proxy.render.rendering import IGNORED, Rendering, is_from_a_render, is_shell
+from stylo_proxy.render.rendering import IGNORED, Rendering, is_from_a_render, is_shell, steady_digest
 from stylo_proxy.settings import Limits
 
 log = logging.getLogger(__name__)
@@ -223,7 +223,9 @@ class MarkdownResponse:
                 self._rendering.convert, converter=shared.converter, visit=self._visit, request=self._request
             )
             seconds += self._rendering.renderer.settings.seconds
-            result = await self._join(self._rendered_key(key), job, render, share, seconds)
+            digest = await asyncio.to_thread(steady_digest, html)
+            key = self._rendered_key(self._document_key(digest, origin))
+            result = await self._join(key, job, render, share, seconds)
         if self._cacheable and isinstance(result, Document):
             self._remember(origin, digest, share=True)
         return result

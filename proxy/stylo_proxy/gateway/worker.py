@@ -54,7 +54,7 @@ class Worker:
         markdown = Markdown(
             self._relay, self._pool, self.live, cache, settings.limits, may_skip_app=True, rendering=self._rendering
         )
-        self._llms = LlmsTxt(markdown, self._relay, settings.markdown_urls)
+        self._llms = LlmsTxt(markdown, self._relay, settings)
         throttles = Throttles(settings.store or settings.state)
         gateway = Gateway(markdown, throttles, settings, self._record, self._llms if settings.llms_txt else None)
         self._site = Listener(gateway, settings.limits, _certificate(settings))

@@ -11,7 +11,7 @@ from mitmproxy.addonmanager import Loader
 
 from stylo_extract.config_file import ConfigError
 from stylo_proxy.gateway import codings, representation
-from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, respond, value_of, without
+from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, lowered, respond, value_of, without
 from stylo_proxy.gateway.conversion import Document, Reason, Refusal
 from stylo_proxy.gateway.gateway import refuse
 from stylo_proxy.gateway.live import Live
@@ -103,7 +103,7 @@ class Stylo:
         passage, response = self._passages.get(flow.id), flow.response
         if not passage or passage.visit.outcome is not Outcome.PASS:
             return
-        visit, headers = passage.visit, _lowered(response.headers)
+        visit, headers = passage.visit, lowered(response.headers.fields)
         if passage.converts:
             limit = self._markdown.limits.page_bytes
             visit.refusal = representation.objection(response.status_code, headers, visit.decision, limit)
@@ -136,7 +136,7 @@ class Stylo:
             self._gateway.record(passage.visit)
 
     async def _converted(self, passage: Passage, response: http.Response) -> tuple[int, Headers, bytes] | None:
-        visit, origin = passage.visit, without(_lowered(response.headers), _OF_THE_CONNECTION)
+        visit, origin = passage.visit, without(lowered(response.headers.fields), _OF_THE_CONNECTION)
         if visit.method == "HEAD":
             visit.outcome, unknown = Outcome.MARKDOWN, Document(b"", "", "", 0, "", "")
             headers = representation.markdown_headers(origin, unknown, visit.decision, False, "")
@@ -152,10 +152,6 @@ class Stylo:
         return events[0]["status"], events[0]["headers"], events[1]["body"]
 
 
-def _lowered(headers: http.Headers) -> Headers:
-    return [(name.lower(), value) for name, value in headers.fields]
-
-
 def _scope_of(flow: http.HTTPFlow) -> Scope:
     request = flow.request
     path, mark, query = request.data.path.partition(b"?")
@@ -169,7 +165,7 @@ def _scope_of(flow: http.HTTPFlow) -> Scope:
         "raw_path": path,
         "query_string": query,
         "query_mark": mark,
-        "headers": [(b"host", host), *without(_lowered(request.headers), {b"host"})],  # HTTP/2 has no Host
+        "headers": [(b"host", host), *without(lowered(request.headers.fields), {b"host"})],  # HTTP/2 has no Host
         "client": flow.client_conn.peername[:2],
     }
 

@@ -70,7 +70,7 @@ class Matcher:
 
 class Policy:
     def __init__(self, file: PolicyFile) -> None:
-        self.dry_run = file.dry_run
+        self.file, self.dry_run = file, file.dry_run
         self.matchers = [Matcher(rule, rule.name or f"rule-{n}") for n, rule in enumerate(file.rules, 1)]
         self._live = live = [
             matcher for matcher in self.matchers if not (file.dry_run or matcher.rule.dry_run or matcher.rule.limit)

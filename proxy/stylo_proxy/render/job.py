@@ -29,6 +29,7 @@ class RenderJob:
 class Rendered:
     html: bytes  # in UTF-8
     remarks: tuple[str, ...]  # what the page was refused or did wrong, which may explain missing content
+    in_doubt: bool  # a script or some data was unavailable
 
 
 class RenderError(Exception):

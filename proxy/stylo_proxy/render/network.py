@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import httpx
 
-from stylo_proxy.detect.address import Visitor
-from stylo_proxy.gateway import codings, forwarding, representation
-from stylo_proxy.gateway.asgi import Headers, value_of, without
-from stylo_proxy.gateway.survey import STRANGER
+from stylo_proxy.gateway import codings, representation
+from stylo_proxy.gateway.asgi import Headers, lowered, value_of, without
+from stylo_proxy.gateway.stranger import Stranger
 from stylo_proxy.render.job import NOWHERE, RenderError, RenderJob
 from stylo_proxy.render.reach import Reach, shown, site_of
-from stylo_proxy.settings import OriginSettings, RenderSettings
+from stylo_proxy.settings import RenderSettings
 
 _OURS_TO_SET = frozenset(b"host accept-encoding content-length connection transfer-encoding".split())
 _OF_THE_WIRE = frozenset(b"content-encoding content-length connection transfer-encoding alt-svc".split())
@@ -29,6 +28,10 @@ class Answer(NamedTuple):
 
 class Refused(Exception):
     """The page must do without. The message says why."""
+
+
+class Unavailable(Refused):
+    """For now, so the page may be showing an error in place of its content."""
 
 
 @lru_cache(maxsize=64)
@@ -67,40 +70,22 @@ class Network:
         elif url.host == NOWHERE:
             raise Refused(f"there is no file {url.path[:200]}")
         elif own and self._job.origin:
-            answer = await self._ask_origin(self._job.origin, method, url, headers, body)
+            stranger = Stranger(self._job.origin, site_of(self._reach.page), self._job.host)
+            request = stranger.request(method, url, _with_credentials(headers, self._job.credentials), body)
+            answer = await self._send(self._origin, request, url)
+            answer = answer._replace(headers=stranger.response_headers(answer.headers))
         else:
             answer = await self._send(self._web, httpx.Request(method, url, headers=headers, content=body), url)
         if answer.status == 200 and representation.is_html(answer.headers) and self._reach.keeps_html(url):
             raise Refused(f"{shown(url)} is a page that a rule passes")
         return _shared_with(asker, answer) if own and asker.decode("latin-1") == site_of(self._reach.page) else answer
 
-    async def _ask_origin(
-        self, origin: OriginSettings, method: str, url: httpx.URL, headers: Headers, body: bytes
-    ) -> Answer:
-        """As the relay would, but from a stranger's address, since the result may serve other visitors."""
-        job, page, address = self._job, self._reach.page, httpx.URL(origin.origin or "")
-        host = (origin.origin_host or "").encode() or forwarding.host_for_origin(job.host.encode(), address.netloc)
-        visitor = Visitor(STRANGER.decode(), page.scheme, job.host, None)
-        headers = _with_credentials(headers, job.credentials)
-        request = httpx.Request(
-            method,
-            address.copy_with(raw_path=url.raw_path),
-            headers=forwarding.request_headers(headers, host, visitor.address, visitor, site_of(page)),
-            content=body,
-            extensions={"sni_hostname": origin.origin_tls_name or address.host},
-        )
-        answer = await self._send(self._origin, request, url)
-        return answer._replace(
-            headers=forwarding.response_headers(answer.headers, origin.origin or "", host, site_of(page))
-        )
-
     async def _send(self, client: httpx.AsyncClient, request: httpx.Request, url: httpx.URL) -> Answer:
         try:
             async with aclosing(await client.send(request, stream=True)) as response:
-                headers = [(name.lower(), value) for name, value in response.headers.raw]
-                # The page would show an error in place of its content, and we would keep that.
+                headers = lowered(response.headers.raw)
                 if response.status_code >= 500 or response.status_code == 429:
-                    raise RenderError(f"{shown(url)} answered {response.status_code}")
+                    raise Unavailable(f"{shown(url)} answered {response.status_code}")
                 if representation.media_type(headers) == b"text/event-stream":
                     raise Refused(f"{shown(url)} is an event stream")
                 sent = b"".join([self._counted(chunk) async for chunk in response.aiter_raw()])
@@ -108,7 +93,7 @@ class Network:
             room = self._settings.download_bytes - self._bytes
             body = sent and codings.DECODERS[representation.coding(headers)](sent, room + 1)
         except (httpx.HTTPError, KeyError, *codings.DECODING_ERRORS) as error:
-            raise RenderError(f"{shown(url)} could not be fetched: {error!r:.200}") from None
+            raise Unavailable(f"{shown(url)} could not be fetched: {error!r:.200}") from None
         return Answer(response.status_code, without(headers, _OF_THE_WIRE), self._counted(body))
 
     def _counted(self, data: bytes) -> bytes:

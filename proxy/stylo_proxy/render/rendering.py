@@ -1,6 +1,8 @@
 """Rendering as the gateway uses it: a visitor's request in, Markdown with a lifetime out."""
 
+import hashlib
 import logging
+import re
 import time
 from dataclasses import replace
 
@@ -17,12 +19,26 @@ from stylo_proxy.settings import Settings
 log = logging.getLogger(__name__)
 
 IGNORED = "`render` in the rules is ignored: %s"
+DOUBTFUL_SECONDS = 60
+MAX_TOKENS = 8
+_TOKEN = re.compile(
+    rb"""<(?:(?:script|style|link|meta)\s[^<>]{0,2000}?\bnonce"""
+    rb"""|meta\s+name=["']?(?:csp-nonce|_?csrf(?:-token)?)["']?\s+content)=["']?([\w+/=-]{8,200})""",
+    re.IGNORECASE,
+)
 
 
 def is_shell(result: Document | Refusal, html: bytes) -> bool:
     """Under a template or a profile without content, a shell shows only as an empty page."""
     reason = result.reason if isinstance(result, Refusal) else None
     return reason is Reason.APP_SHELL or (reason is Reason.EMPTY and b"<script" in html.lower())
+
+
+def steady_digest(html: bytes) -> str:
+    """Of a page without its CSP nonces and CSRF tokens, which are new in every response."""
+    for token in [*dict.fromkeys(_TOKEN.findall(html))][:MAX_TOKENS]:
+        html = html.replace(token, b"")
+    return hashlib.sha256(html).hexdigest()
 
 
 def is_from_a_render(request: Headers) -> bool:
@@ -49,7 +65,8 @@ class Rendering:
             return result
         remarks = "".join(f"; {remark}" for remark in rendered.remarks)
         log.info("%s rendered in %.1f s%s", job.url.partition("?")[0], time.monotonic() - began, remarks)
-        return replace(result, expires=time.time() + (0 if credentials else self.renderer.settings.cache_seconds))
+        seconds = 0 if credentials else self.renderer.settings.cache_seconds
+        return replace(result, expires=time.time() + (min(seconds, DOUBTFUL_SECONDS) if rendered.in_doubt else seconds))
 
     async def close(self) -> None:
         await self.renderer.close()

@@ -27,5 +27,5 @@ def has_settled(page: Reading, unchanged: float, idle: float) -> bool:
 
 
 def will_do(page: Reading, waiting: bool) -> bool:
-    """At the deadline: a ticker or a long poll never ends, but a page that awaits its content must not be taken."""
+    """A long poll never ends and a counter may be down, but a page that lacks its content must not be taken."""
     return page.own >= (PROSE_CHARACTERS if waiting or page.busy else SPLASH_CHARACTERS)

@@ -17,7 +17,7 @@ from w3lib.encoding import html_to_unicode
 from stylo_extract.page.parse import MAX_TAGS
 from stylo_proxy.gateway.asgi import value_of
 from stylo_proxy.render.job import Rendered, RenderError, RenderJob
-from stylo_proxy.render.network import Answer, Network, Refused
+from stylo_proxy.render.network import Answer, Network, Refused, Unavailable
 from stylo_proxy.render.reach import Reach, shown
 from stylo_proxy.render.settling import SPLASH_CHARACTERS, Reading, has_settled, will_do
 from stylo_proxy.settings import RenderSettings
@@ -44,6 +44,7 @@ class Tab:
         self._open: dict[asyncio.Task[None], str] = {}  # requests, with their URLs
         self._answered_at = time.monotonic()
         self._main_frame = ""
+        self._unavailable = ""  # the first script or data that was
         self._remarks: dict[str, None] = {}
         self._fault: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
@@ -66,7 +67,7 @@ class Tab:
                     self._fail(f"the page does not respond after {self._seconds:g} s")
                 if self._fault.done():
                     raise RenderError(self._fault.result())
-                return Rendered(reading.result(), tuple(self._remarks))
+                return Rendered(reading.result(), tuple(self._remarks), bool(self._unavailable))
             finally:
                 self._fail("")
                 for task in (tasks := [reading, *self._open]):
@@ -75,7 +76,9 @@ class Tab:
 
     async def _read(self) -> bytes:
         await self._page.goto(self._job.url, wait_until="commit", timeout=0)
-        await self._settle()
+        page = await self._settle()
+        if self._unavailable and not will_do(page, waiting=True):
+            raise RenderError(self._unavailable)
         address, text = await self._page.evaluate(
             "most => [location.href, __stylo.html(most)]", self._job.max_bytes + 1
         )
@@ -86,7 +89,7 @@ class Tab:
             raise RenderError(f"the rendered page is over {self._job.max_bytes:,} bytes")
         return html
 
-    async def _settle(self) -> None:
+    async def _settle(self) -> Reading:
         changed_at = began = time.monotonic()
         text = None
         while True:
@@ -102,12 +105,13 @@ class Tab:
             if not waiting and has_settled(page, now - changed_at, now - self._answered_at):
                 if page.own < SPLASH_CHARACTERS and self._remarks:  # all that it says is likely an error message
                     raise RenderError("; ".join(["the page stays empty", *self._remarks]))
-                return None
+                return page
             if now - began >= self._seconds:
                 awaited = "".join(f", waiting for {url}" for url in [*self._open.values()][:1])
                 if not will_do(page, bool(awaited)):
                     raise RenderError("; ".join([f"not ready after {self._seconds:g} s{awaited}", *self._remarks]))
-                return self._remark(f"still active after {self._seconds:g} s{awaited}")
+                self._remark(f"still active after {self._seconds:g} s{awaited}")
+                return page
 
     def _on_request(self, event: Event) -> None:
         if not self._fault.done():
@@ -121,12 +125,15 @@ class Tab:
             answer = await self._answer(event)
         except (Refused, InvalidURL) as refusal:
             self._remark(str(refusal))
+            if isinstance(refusal, Unavailable) and event["resourceType"] != "Stylesheet":
+                self._unavailable = self._unavailable or str(refusal)
         except Exception as error:
             return self._fail(str(error) if isinstance(error, RenderError) else f"{error!r:.200}")
         request = {"requestId": event["requestId"]}
         with suppress(Error):  # the page may have lost interest
             if not answer:
                 await self._devtools.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
+                self._answered_at = time.monotonic()
                 return None
             headers = b"\0".join(b"%s: %s" % header for header in answer.headers)
             response = {"binaryResponseHeaders": b64encode(headers).decode(), "body": b64encode(answer.body).decode()}

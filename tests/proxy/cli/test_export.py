@@ -68,3 +68,22 @@ def test_a_local_copy_is_crawled_by_a_sitemap_and_links_that_name_the_public_sit
 def test_it_says_why_no_page_is_public(origin, tmp_path):
     origin.site({"/": (page(), 200, HTML | {"Set-Cookie": "session=1"})})
     assert "/: it sets a cookie" in export(tmp_path, origin.url, "site").stderr
+
+
+def test_a_limited_crawl_is_not_used_up_by_index_pages_or_by_one_section(origin, tmp_path):
+    def linking(*paths):
+        return page(" ".join(f'<a href="{path}">on</a>' for path in paths))
+
+    indexes = [f"/tag/{n}/" for n in range(40)] + [f"/{year}/05/" for year in range(1990, 2025)] + ["/blog/page/2/"]
+    sitemap = "".join(f"<url><loc>/api/{n}</loc></url>" for n in range(100))
+    files = {
+        "/": (b"", 302, {"Location": "/home"}),
+        "/home": linking(*indexes, "/guide/"),
+        "/guide/": linking("/guide/deep"),
+        "/sitemap.xml": f"<urlset>{sitemap}</urlset>".encode(),
+    }
+    origin.site(files, lambda call: call.reply(page(call.path)))
+    export(tmp_path, origin.url, "site", "--max-pages", "30")
+    written = {str(file.relative_to(tmp_path / "site")) for file in tmp_path.rglob("*.md")}
+    linked = {"home.md", "shop.md", "pressing/index.md", "guide/index.md", "guide/deep.md"}
+    assert written == linked | {f"api/{n}.md" for n in range(25)}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from stylo_extract import Extractor
 from stylo_proxy.cli.app import build
-from stylo_proxy.robots import parse_robots
+from stylo_proxy.crawl.robots import parse_robots
 from tests.support.sites import frame, is_whole, post
 
 

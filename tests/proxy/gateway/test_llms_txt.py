@@ -6,7 +6,7 @@ import cmarkgfm
 import lxml.html
 import pytest
 
-from stylo_proxy.gateway.listing import MAX_BYTES, Entry, llms_txt
+from stylo_proxy.crawl.listing import MAX_BYTES, Entry, llms_txt
 from stylo_proxy.gateway.llms import MAX_SITES
 from tests.support.gateway import limits
 from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, eventually
@@ -81,11 +81,11 @@ def test_public_pages_are_listed_by_section_and_nothing_else_is(serve, origin):
         ("li", "About: Who we are"),
         ("li", "Landed"),
         ("h2", "How to"),
-        ("li", "Picking"),
         ("li", f"{shown}: One # two {shown}"),
+        ("li", "Picking"),
     ]
     listed = [link.removeprefix("http://site.test") for link in links(reply) if "c.test" not in link]
-    assert listed == ["/index.md", "/about.md", "/landed.md", "/how-to/pick.md", "/how-to/press.md"]
+    assert listed == ["/index.md", "/about.md", "/landed.md", "/how-to/press.md", "/how-to/pick.md"]
     assert all(gateway.get(link, CRAWLER).is_markdown for link in listed)
     assert "http://site.test/people.md" in links(gateway.get("/llms.txt", PERSON))
     gateway.save("policies.yaml", RULES.replace("/closed", "[/closed, /about]"))

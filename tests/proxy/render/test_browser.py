@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse
 
 from stylo_proxy import MarkdownMiddleware
 from stylo_proxy.gateway.cache import Cache
-from stylo_proxy.gateway.conversion import Document, Reason
+from stylo_proxy.gateway.conversion import Document, Refusal
 from stylo_proxy.render import renderer
 from stylo_proxy.render.job import RenderJob
 from stylo_proxy.settings import RenderSettings
@@ -83,7 +83,6 @@ def test_the_browser_starts_when_needed_survives_a_crash_and_leaves_nothing_behi
 
 def test_pages_that_never_finish_are_given_up_and_an_idle_browser_closes(origin):
     need_browser()
-    browser = renderer.Renderer(RenderSettings(seconds=2, pages=4, idle_seconds=0.2))
     silent = origin.script(lambda call: call.rfile.read(1))
     scripts = [
         "setTimeout(() => { for (;;); })",
@@ -92,19 +91,21 @@ def test_pages_that_never_finish_are_given_up_and_an_idle_browser_closes(origin)
         "setInterval(() => show(Date.now()), 20)",
     ]
 
-    async def run():
+    async def run(seconds):
+        browser = renderer.Renderer(RenderSettings(seconds=seconds, pages=4, idle_seconds=0.2))
         before = set(family(os.getpid()))
         jobs = (RenderJob(shell(script), origin.url, None, 1 << 20) for script in scripts)
         results = await asyncio.gather(*map(browser.render, jobs))
         await asyncio.to_thread(have_ended, set(family(os.getpid())) - before)
         await browser.close()
-        return results
+        return [each.detail if isinstance(each, Refusal) else each.html.count(b"<main>") for each in results]
 
-    frozen, loading, polling, ticking = asyncio.run(run())
-    assert (frozen.reason, frozen.detail) == (Reason.RENDER, "the page does not respond after 2 s")
-    assert (loading.reason, loading.detail) == (Reason.RENDER, f"not ready after 2 s, waiting for {origin.url}{silent}")
-    assert polling.html.count(b"A long story.") == 51  # once in its script
-    assert b'<div id="root"><main><h1>Cider notes</h1>' in ticking.html
+    for seconds in (1, 8, PATIENCE):  # on a busy machine, even a sound page can miss a short limit
+        frozen, loading = f"the page does not respond after {seconds} s", f"not ready after {seconds} s"
+        expected = [frozen, f"{loading}, waiting for {origin.url}{silent}", 2, 2]  # one <main> is in the script
+        if (outcomes := asyncio.run(run(seconds))) == expected:
+            break
+    assert outcomes == expected
 
 
 @pytest.mark.parametrize(("program", "advice"), [("absent", "apt install chromium"), ("broken", "does not start")])

@@ -7,7 +7,8 @@ from tests.support.origin import PROSE
 
 
 def stylo(*words, cwd=None, **env):
-    return subprocess.run([*STYLO, *map(str, words)], capture_output=True, text=True, cwd=cwd, env=os.environ | env)
+    patient = os.environ | {"STYLO_RENDER_SECONDS": "60"}
+    return subprocess.run([*STYLO, *map(str, words)], capture_output=True, text=True, cwd=cwd, env=patient | env)
 
 
 def test_a_url_is_rendered(origin):

@@ -5,6 +5,7 @@ import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from secrets import token_hex
 from threading import Event
 
 import pytest
@@ -224,28 +225,63 @@ def test_a_page_may_post_only_where_the_operator_says(gateway, origin):
     assert [(seen.method, seen.body.decode()) for seen in origin.calls[path][1:]] == [("POST", "{pommé}")]
 
 
-@pytest.mark.parametrize(
-    ("script", "why"),
-    [
-        ("history.replaceState(null, '', 'private/page'); show('')", "private/page, which the rules do not give"),
-        ("history.replaceState(null, '', 'forms/login'); show('')", "forms/login, which the rules do not give"),
-        ("show(''); location = 'elsewhere'", "the page sends its visitor to http://site.test/"),
-        ("show(await text('broken'))", "broken answered 503"),
-        ("for (;;) await text('word')", "more than 30 requests"),
-        ("show((await text('bomb')).length)", "more than 1,048,576 bytes"),
-        ("show('word '.repeat(300000))", "the rendered page is over 1,048,576 bytes"),
-        ("root.hidden = true; show('<i></i>'.repeat(260000))", "more than 250,000 nodes"),
-        ("root.innerHTML = '<h1>Sorry</h1><p>Try later.</p>'; missing()", "stays empty; a script failed: missing is"),
-    ],
-)
-def test_a_render_that_fails_gives_the_html_and_is_not_tried_again_at_once(gateway, origin, script, why):
+FAILURES = [
+    ("history.replaceState(null, '', 'private/page'); show('')", "private/page, which the rules do not give"),
+    ("history.replaceState(null, '', 'forms/login'); show('')", "forms/login, which the rules do not give"),
+    ("show(''); location = 'elsewhere'", "the page sends its visitor to http://site.test/"),
+    ("show(await text('broken'))", "broken answered 503"),
+    ("for (;;) await text('word')", "more than 30 requests"),
+    ("show((await text('bomb')).length)", "more than 1,048,576 bytes"),
+    ("show('word '.repeat(300000))", "the rendered page is over 1,048,576 bytes"),
+    ("root.hidden = true; show('<i></i>'.repeat(260000))", "more than 250,000 nodes"),
+    ("root.innerHTML = '<h1>Sorry</h1><p>Try later.</p>'; missing()", "stays empty; a script failed: missing is"),
+]
+
+
+@pytest.fixture(scope="module")
+def failed(gateway, origin):
+    """Each script's path and two tries of it, as many at once as the browser renders."""
     bomb = gzip.compress(bytes(20 << 20)), 200, {**JSON, "Content-Encoding": "gzip"}
-    path = app(origin, script, {"broken": (b"Oops", 503, JSON), "word": "apple", "bomb": bomb})
-    assert gateway.get(path, CRAWLER).body == shell(script)
+    files = {"broken": (b"Oops", 503, JSON), "word": "apple", "bomb": bomb}
+    paths = {script: app(origin, script, files) for script, _ in reversed(FAILURES)}
+    with ThreadPoolExecutor(2) as pool:
+        return {script: (path, pool.submit(twice, gateway, origin, path)) for script, path in paths.items()}
+
+
+def twice(gateway, origin, path):
+    return [(gateway.get(path, CRAWLER).body, asked(origin, path)) for _ in range(2)]
+
+
+@pytest.mark.parametrize(("script", "why"), FAILURES)
+def test_a_render_that_fails_gives_the_html_and_is_not_tried_again_at_once(gateway, failed, script, why):
+    path, tries = failed[script]
+    (first, before), (second, after) = tries.result()
+    assert first == second == shell(script) and after == [*before, "GET"]
     assert why in gateway.logged(f"GET site.test{path} ")
-    before = asked(origin, path)
-    assert gateway.get(path, CRAWLER).body == shell(script)
-    assert asked(origin, path) == [*before, "GET"]
+
+
+def test_a_failed_request_does_not_cost_a_page_that_has_its_content_but_shortens_its_life(gateway, origin):
+    script = "await text('count'); show('A long story. '.repeat(50))"
+    path = app(origin, script, {"count": (b"", 429, JSON)}, {**HTML, "Cache-Control": "max-age=86400"})
+    reply = gateway.get(path, AGENT)
+    assert shown(reply).count("A long story.") == 50
+    assert int(reply.headers["Cache-Control"].removeprefix("public, max-age=")) <= 60
+    assert gateway.logged("count answered 429")
+
+
+def test_a_new_nonce_needs_no_new_render_but_any_other_change_does(gateway, origin):
+    word = ["apple"]
+
+    def with_tokens(call):
+        nonce, html = token_hex(), shell(f"await text('data'); show('{word[0]}')")
+        head = f'<meta name="csrf-token" content="{token_hex()}"><script nonce={nonce}>var nonce = "{nonce}"</script>'
+        call.reply(html.replace(b"<title>", head.encode() + b"<title>"))
+
+    path = app(origin, "", {"": with_tokens, "data": "{}"})
+    assert [shown(gateway.get(path, CRAWLER)) for _ in range(2)] == ["apple"] * 2
+    assert asked(origin, path) == ["GET", "GET data", "GET"]
+    word[0] = "pear"
+    assert shown(gateway.get(path, CRAWLER)) == "pear"
 
 
 def test_a_render_is_shared_and_caches_in_front_keep_it_no_longer_than_we_do(gateway, origin):

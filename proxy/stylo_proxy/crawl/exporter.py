@@ -9,24 +9,22 @@ from urllib.parse import urlsplit
 
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.templates.folder import TemplateFolder
-from stylo_proxy.crawler import Fetched
-from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
+from stylo_proxy.crawl.crawler import Fetched
+from stylo_proxy.crawl.listing import Entry, llms_txt
+from stylo_proxy.crawl.scripts import TOOL
 from stylo_proxy.gateway import converter
 from stylo_proxy.gateway.addresses import as_if_asked, markdown_path
 from stylo_proxy.gateway.conversion import Job, Refusal
-from stylo_proxy.gateway.listing import Entry, llms_txt
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import Request, normal_host, normal_path
-from stylo_proxy.policy.rules import load_policy
+from stylo_proxy.policy.rules import Policy
 from stylo_proxy.settings import Settings
-
-_ANYONE = Verdict(ClientType.TOOL, "stylo-export", NAMED, ())
 
 
 class Exporter:
-    def __init__(self, folder: Path, settings: Settings, overwrite: bool) -> None:
+    def __init__(self, folder: Path, settings: Settings, policy: Policy, overwrite: bool) -> None:
         self._folder, self._public_url, self._overwrite = folder, settings.public_url, overwrite
-        self._policy, self._templates = load_policy(settings.policies), TemplateFolder(settings.templates)
+        self._policy, self._templates = policy, TemplateFolder(settings.templates)
         self._names: set[str] = set()
         self._host = ""
         self.links: list[tuple[Entry, str]] = []
@@ -51,7 +49,7 @@ class Exporter:
         site = self._public_url or f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
         self._host = site.partition("//")[2]
         path = normal_path(entry.path.encode())  # has no dot segments, so the file stays inside the folder
-        decision = as_if_asked(self._policy, Request(normal_host(self._host), path), _ANYONE)
+        decision = as_if_asked(self._policy, Request(normal_host(self._host), path), TOOL)
         name = markdown_path(path)[1:]
         if decision.action is not Action.MARKDOWN:
             return self.skipped.append(f"{entry.path}: {decision.rule or 'no rule'} gives no Markdown")

@@ -2,7 +2,6 @@
 
 import time
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -10,14 +9,20 @@ import httpx
 from lxml import etree
 
 from stylo_extract.errors import PageTooLarge
-from stylo_extract.page.parse import parse
+from stylo_extract.page.parse import Page, parse
 from stylo_extract.page.urls import absolute
-from stylo_proxy.robots import Robots, parse_robots
+from stylo_proxy.crawl.frontier import Frontier
+from stylo_proxy.crawl.robots import Robots, parse_robots
+from stylo_proxy.crawl.scripts import Scripts
+from stylo_proxy.gateway.asgi import Headers, lowered
+from stylo_proxy.render.job import RenderError
 
 AGENT = "stylo-warm"
 _LARGEST = 8 << 20
 _MAX_ADDRESSES = 200_000
 _MAX_SITEMAPS = 50
+_MAX_REDIRECTS = 5
+_NOINDEX = {"noindex", "none"}
 _NOT_PAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".zip", ".gz", ".css", ".js", ".mp4", ".txt")
 
 
@@ -31,7 +36,7 @@ class Fetched:
     html: bytes
     charset: str | None
     noindex: bool
-    headers: list[tuple[bytes, bytes]]  # names in lower case
+    headers: Headers
 
 
 class Crawler:
@@ -43,6 +48,7 @@ class Crawler:
     def __init__(
         self,
         start: str,
+        scripts: Scripts,
         delay: float = 0.1,
         queries: bool = False,
         transport: httpx.BaseTransport | None = None,
@@ -55,12 +61,13 @@ class Crawler:
         if self._start.scheme not in ("http", "https") or not self._start.host:
             raise CrawlError(f"{start} is not a URL; begin it with https://")
         self._delay, self._queries, self._transport = delay, queries, transport
+        self._scripts = scripts
         self._aliases = {httpx.URL(alias).netloc for alias in aliases} - {self._start.netloc}
         self.robots_txt = ""
         self._robots = Robots()
         self._forbidden = False  # robots.txt has ruled out some page
         self._seen: set[str] = set()
-        self.waiting: deque[httpx.URL] = deque()
+        self.waiting = Frontier()
         self.failures: list[str] = []
 
     def pages(self, limit: int) -> Iterator[Fetched]:
@@ -70,17 +77,24 @@ class Crawler:
             by_links = not self._start.path.endswith((".xml", ".xml.gz"))
             if by_links:
                 self._offer(self._start, [""], asked=True)
+            may_start, first = bool(self.waiting), None
+            # Before the sitemaps, so that what it links to comes before all that they hold.
+            for _ in range(_MAX_REDIRECTS):
+                first = first or (self._visit(self.waiting.take(), by_links) if self.waiting else None)
             named = self._robots.sitemaps if by_links else [str(self._start)]
             faults = self._read_sitemaps(named or ["/sitemap.xml"])
             self.failures += faults if named else []  # A site need not have the one that was only guessed.
-            if not self.waiting:
+            if not (may_start or self.waiting):
                 why = "that robots.txt allows" if self._forbidden else "to crawl"
                 raise CrawlError("\n".join([*self.failures, f"{self._start} leads to no page of its host {why}"]))
+            if first:
+                limit -= 1
+                yield first
             # Redirects and files spend requests too, so that an endless chain of them ends.
             for _ in range(3 * limit + 10):
                 if not self.waiting or not limit:
                     return
-                if page := self._visit(self.waiting.popleft(), by_links):
+                if page := self._visit(self.waiting.take(), by_links):
                     limit -= 1
                     yield page
 
@@ -100,7 +114,7 @@ class Crawler:
         return response, bytes(body)
 
     def _get_file(self, url: httpx.URL) -> tuple[int, bytes]:
-        for _ in range(5):
+        for _ in range(_MAX_REDIRECTS):
             response, body = self._get(url)
             if not (target := self._on_site(url, response.headers["location"]) if response.next_request else None):
                 break
@@ -149,7 +163,7 @@ class Crawler:
         same = (url.raw_host, url.port) == (self._start.raw_host, self._start.port) and url.scheme in ("http", "https")
         return url.copy_with(raw_path=url.raw_path) if same else None
 
-    def _offer(self, base: httpx.URL, hrefs: Iterable[str], asked: bool = False) -> None:
+    def _offer(self, base: httpx.URL, hrefs: Iterable[str], asked: bool = False, is_next: bool = False) -> None:
         for href in hrefs:
             url = self._on_site(base, href)
             if not url or str(url) in self._seen or len(self._seen) >= _MAX_ADDRESSES:
@@ -157,7 +171,7 @@ class Crawler:
             wanted = asked or ((self._queries or not url.query) and not url.path.lower().endswith(_NOT_PAGES))
             if wanted and self._robots.allows(url.raw_path.decode()):
                 self._seen.add(str(url))
-                self.waiting.append(url)
+                self.waiting.add(url, is_next)
             elif wanted:
                 self._forbidden = True
 
@@ -169,20 +183,28 @@ class Crawler:
             self.failures.append(str(error))
             return None
         if response.next_request and self._on_site(url, location := response.headers["location"]):
-            self._offer(url, [location])
+            self._offer(url, [location], is_next=True)
         elif response.status_code != 200:
             self.failures.append(f"{url}: answered {response.status_code} {response.headers.get('location', '')}")
             if response.status_code in (429, 503):
                 self._delay = min(30, max(1, 2 * self._delay))
         if not html:
             return None
-        said = f"{page.meta.get('robots', '')},{response.headers.get('x-robots-tag', '')}".lower()
-        directives = set(said.replace(",", " ").split())
+        charset, directives = response.charset_encoding, _directives(page, response)
+        try:
+            if directives.isdisjoint(_NOINDEX) and (rendered := self._scripts.run(str(url), html, charset)):
+                page = parse(rendered, str(url), "utf-8")
+                html, charset, directives = rendered, "utf-8", directives | _directives(page, response)
+        except (RenderError, PageTooLarge) as error:
+            self.failures.append(f"{url}: it could not be rendered: {error}")
         if by_links and directives.isdisjoint({"nofollow", "none"}):
             links = (a for a in page.body.iter("a") if "nofollow" not in a.get("rel", "").lower())
             self._offer(
                 url, dict.fromkeys(absolute(a.get("href", "").partition("#")[0], page.base) or "" for a in links)
             )
-        noindex = not directives.isdisjoint({"noindex", "none"})
-        headers = [(name.lower(), value) for name, value in response.headers.raw]
-        return Fetched(str(url), html, response.charset_encoding, noindex, headers)
+        return Fetched(str(url), html, charset, not directives.isdisjoint(_NOINDEX), lowered(response.headers.raw))
+
+
+def _directives(page: Page, response: httpx.Response) -> set[str]:
+    said = [*page.all_meta("robots"), response.headers.get("x-robots-tag", "")]
+    return set(" ".join(said).lower().replace(",", " ").split())

@@ -1,0 +1,1 @@
+"""Crawling a site, for llms.txt, `stylo export` and `stylo warm`."""

@@ -1,0 +1,33 @@
+"""The order in which a site's pages are fetched, so that a crawl that is cut short has the ones worth listing."""
+
+import heapq
+import re
+from collections import Counter
+from itertools import count
+
+import httpx
+
+PAGES_A_TURN = 25
+# These repeat what other pages say, and a site can have more of them than it has pages.
+_INDEX = re.compile(r"/(tags?|category|categories|authors?)/|/page[/-]?\d+(\.html)?/?$|/(19|20)\d\d(/\d\d){0,2}/?$")
+
+
+class Frontier:
+    """Top folders take turns. Index pages wait until nothing else does, and then lead to more."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[bool, int, int, httpx.URL]] = []
+        self._offered, self._numbers = Counter[str](), count()
+
+    def __len__(self) -> int:
+        return len(self._heap)
+
+    def add(self, url: httpx.URL, is_next: bool = False) -> None:
+        folder, slash, _ = url.path[1:].partition("/")
+        is_index, section = bool(_INDEX.search(url.path.lower())), folder if slash else ""
+        turn = self._offered[section] // PAGES_A_TURN
+        self._offered[section] += 1
+        heapq.heappush(self._heap, (*((False, -1) if is_next else (is_index, turn)), next(self._numbers), url))
+
+    def take(self) -> httpx.URL:
+        return heapq.heappop(self._heap)[-1]

@@ -1,0 +1,64 @@
+"""Renders the pages of a crawl where the rules say so, so that a JavaScript site has titles and links."""
+
+import asyncio
+from urllib.parse import urlsplit
+
+from stylo_extract.layouts.learner import Learner
+from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
+from stylo_proxy.gateway.addresses import as_if_asked
+from stylo_proxy.gateway.conversion import Job, Refusal
+from stylo_proxy.policy.decide import Decision
+from stylo_proxy.policy.format import Action, Render
+from stylo_proxy.policy.request import Request, normal_host, normal_path
+from stylo_proxy.policy.rules import Policy
+from stylo_proxy.render.job import RenderError, RenderJob
+from stylo_proxy.render.renderer import Renderer
+from stylo_proxy.render.rendering import is_shell
+from stylo_proxy.settings import OriginSettings, Settings
+
+TOOL = Verdict(ClientType.TOOL, "stylo-export", NAMED, ())
+_AI_CRAWLER = Verdict(ClientType.AI_CRAWLER, "stylo-warm", NAMED, ())
+
+
+class Scripts:
+    """`site` is the scheme and host that visitors use, if not the crawled URLs'. `origin` then answers for it."""
+
+    def __init__(
+        self, policy: Policy, settings: Settings, site: str | None, origin: OriginSettings | None = None
+    ) -> None:
+        self._policy, self._site, self._origin = policy, site, origin
+        self._renderer, self._max_bytes = Renderer(settings.render), settings.limits.page_bytes
+        self._runner, self._learner = asyncio.Runner(), Learner(None)
+
+    def run(self, url: str, html: bytes, charset: str | None) -> bytes | None:
+        """The page in UTF-8 as its scripts leave it, or None if it is not to be rendered. Raises RenderError."""
+        if not self._policy.renders:
+            return None
+        crawled = urlsplit(url)
+        name = crawled.netloc.rpartition("@")[2]
+        site = self._site or f"{crawled.scheme}://{name}"
+        host, url = site.partition("//")[2], site + crawled._replace(scheme="", netloc="").geturl()
+        decision = self._decision(Request(normal_host(host), normal_path(crawled.path.encode())))
+        if decision.render is Render.NEVER:
+            return None
+        if decision.render is Render.AUTO:
+            from stylo_proxy.gateway import converter  # other crawls for llms.txt need no extraction
+
+            if not is_shell(converter.run(Job(html, url, charset, decision.options, None, False), self._learner), html):
+                return None
+        origin = self._origin
+        if self._site and not origin:
+            origin = OriginSettings(origin=f"{crawled.scheme}://{name}", origin_host=name)
+        job = RenderJob(html, url, charset, self._max_bytes, origin, host, decision.gates)
+        if isinstance(rendered := self._runner.run(self._renderer.render(job)), Refusal):
+            raise RenderError(rendered.detail)
+        return rendered.html
+
+    def _decision(self, page: Request) -> Decision:
+        decision = as_if_asked(self._policy, page, TOOL)
+        return decision if decision.action is Action.MARKDOWN else as_if_asked(self._policy, page, _AI_CRAWLER)
+
+    def close(self) -> None:
+        with self._runner:
+            self._runner.run(self._renderer.close())
+        self._learner.close()
