@@ -1,17 +1,13 @@
 """The samples in config/ and the settings page agree with the program."""
 
-import http.client
 import re
-import ssl
 from pathlib import Path
 
 import pytest
-import trustme
 import yaml
 
 from stylo_proxy.settings import Limits, Settings, address_of, load_settings
-from tests.support.net import CRAWLER, PATIENCE, fetch, free_port
-from tests.support.programs import nginx
+from tests.support.net import fetch
 
 ROOT = Path(__file__).parents[2]
 CONFIG = ROOT / "config"
@@ -65,22 +61,6 @@ def test_systemd_waits_for_the_drain(settings_from):
     unit = (CONFIG / "stylo.service").read_text()
     settings = settings_from(dict(re.findall(r"(?m)^Environment=(\w+)=(.*)", unit)))
     assert int(re.search(r"TimeoutStopSec=(\d+)", unit)[1]) > settings.limits.drain_seconds
-
-
-def test_the_nginx_sample_runs_and_lets_no_forged_host_through(serve, origin, tmp_path):
-    gateway, port, authority = serve(origin.url, "--trusted-proxy", "127.0.0.1"), free_port(), trustme.CA()
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "site.pem")
-    sample = re.sub(r"/etc/ssl/\S+\.pem", str(tmp_path / "site.pem"), (CONFIG / "nginx.conf").read_text())
-    sample = sample.replace(":8080", f":{gateway.port}").replace("listen 443", f"listen 127.0.0.1:{port}")
-    authority.configure_trust(trust := ssl.create_default_context())
-    with nginx(tmp_path, port, sample):
-        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=PATIENCE, context=trust)
-        forged = {"Host": "example.com", "X-Forwarded-Host": "forged.test", "X-Forwarded-Proto": "http"}
-        connection.request("GET", origin.serving(), headers=CRAWLER | forged)
-        assert b"(https://example.com/pressing/)" in connection.getresponse().read()
-        connection.request("POST", upload := origin.serving(), b"x" * 2_000_000)
-        assert connection.getresponse().status == 200
-        assert len(origin.calls[upload][0].body) == 2_000_000
 
 
 def test_every_setting_is_documented():
