@@ -11,9 +11,16 @@ from stylo_extract.page.parse import Page
 from stylo_extract.page.titles import declared_titles
 from stylo_extract.page.tree import printable
 from stylo_extract.page.urls import absolute
+from stylo_extract.page.wayfinding import arrange
 
 _IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _PICTURE_FILE = re.compile(r"(?:-\d+x\d+|@\dx|-scaled)*\.(?:jpe?g|png|gif|webp|avif)$", re.I)
+_BADGE = 10  # a line as short as "New" or "Save $21" is not a card's name
+_NUMBER = re.compile(r"\d{1,3}\.|0\d")
+# What an editor or a camera fills in when nobody describes a picture.
+_NO_DESCRIPTION = re.compile(
+    r"\S+\.(?:jpe?g|png|gif|webp|avif|svg)|image|img|picture|photo|enter image description here"
+)
 
 
 @dataclass
@@ -39,9 +46,27 @@ def opens_with_title(blocks: list[Block]) -> bool:
 
 def assemble(page: Page, blocks: list[Block], notes: dict[str, Note], options: Options) -> Document:
     title, blocks = take_title(blocks, declared_titles(page))
+    blocks = _with_numbers_joined(arrange(blocks, title))
     finisher = _Finisher(page.base, notes, options)
     finisher.finish(blocks)
     return Document(printable(title), _without_stray_rules(blocks), finisher.cited)
+
+
+def _with_numbers_joined(blocks: list[Block]) -> list[Block]:
+    """A step's or a rank's number is often drawn in a box of its own, before the line that it numbers."""
+    joined: list[Block] = []
+    for block in blocks:
+        last = joined[-1] if joined else block
+        is_number = (
+            last is not block and last.kind == "paragraph" and len(last.text) < 5 and _NUMBER.fullmatch(last.text)
+        )
+        if is_number and block.spans and block.nests == last.nests and block.text[:1].isalpha():
+            block = block.holding(
+                block.kind, f"{last.text} {block.text}", [*last.spans, Span("text", " "), *block.spans]
+            )
+            joined.pop()
+        joined.append(block)
+    return joined
 
 
 def _without_stray_rules(blocks: list[Block]) -> list[Block]:
@@ -115,7 +140,8 @@ class _Finisher:
         ):
             return Span("text", " ")
         self._pictures |= {(picture, span.text, target), picture}
-        return Span("image", span.text, span.style, span.link, source)
+        is_blank = not span.link and not in_table and _NO_DESCRIPTION.fullmatch(span.text[:300].lower())
+        return Span("image", "" if is_blank else span.text, span.style, span.link, source)
 
 
 def _link_cards_once(blocks: list[Block]) -> None:
@@ -123,7 +149,7 @@ def _link_cards_once(blocks: list[Block]) -> None:
     for link, group in groupby(blocks, _whole_link):
         card = list(group)
         if link and len(card) > 1:
-            named = min(card, key=lambda block: (block.kind != "heading", not block.text))
+            named = min(card, key=lambda block: (block.kind != "heading", not block.text, len(block.text) < _BADGE))
             for block in card:
                 block.spans = block.spans if block is named else [span.linking(None) for span in block.spans]
 

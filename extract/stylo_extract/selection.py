@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stylo_extract.content.classify import classify
+from stylo_extract.content.sweep import sweep
 from stylo_extract.hosts import host_and_path
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.options import Options
@@ -21,6 +22,7 @@ class Selection:
     reading: Reading  # each block has its role
     match: str
     warnings: tuple[str, ...] = ()
+    is_final: bool = False  # an operator named the content itself
 
 
 def select(page: Page, options: Options, template: Template | None, learner: Learner | None, learn: bool) -> Selection:
@@ -30,6 +32,8 @@ def select(page: Page, options: Options, template: Template | None, learner: Lea
         rules = (Rule(role=Role.MAIN_CONTENT, selectors=(options.selector,)),)
     marking = mark(page, rules, host_and_path(page.url)[1])
     selection = _select(page, options, marking, None if options.selector else learner, learn)
+    if not selection.is_final:
+        sweep(selection.reading.blocks, options.profile)
     for note in selection.reading.notes.values() if marking.marks else ():
         # A note is read where it is cited, so the rule over the place where it stands has not been asked.
         roles = (marking.marks.get(element) for element in (note.element, *note.element.iterancestors()))
@@ -41,7 +45,7 @@ def select(page: Page, options: Options, template: Template | None, learner: Lea
 def _select(page: Page, options: Options, marking: Marking, learner: Learner | None, learn: bool) -> Selection:
     host, path = host_and_path(page.url)
     if reading := _by_marks(page, options, marking.marks):
-        return Selection(reading, "operator")
+        return Selection(reading, "operator", is_final=True)
     warnings: tuple[str, ...] = ()
     if (wanted := marking.body_selectors) and (BODY & KEPT[options.profile] or not marking.marks):
         warnings = (

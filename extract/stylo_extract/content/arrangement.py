@@ -18,6 +18,7 @@ _RELATED_HEADING = re.compile(
 _PAGE_TURN = re.compile(
     r"\W*(?:next|previous|prev|older|newer)(?: (?:page|posts?|topic|chapter|article|entries))?\W*", re.I
 )
+_CURRENCY_NAME = re.compile(r"\b(?:USD|EUR|GBP|CHF|[CA][AU]D)\s?\d|\d\s?(?:USD|EUR|GBP|CHF|kr|zł|Kč|лв|円|元)(?!\w)")
 _PAGE_UP = names("up home top contents index")
 
 
@@ -28,7 +29,10 @@ class Arrangement:
         self.index = np.arange(len(blocks))
         self.heading = columns["kind"] == HEADING
         self.title = int(np.abs(columns["from_title"]).argmin())
-        self.priced = (columns["currency"] > 0) & (columns["digit"] > 0.12) & (self.size < SHORT)
+        figures = (columns["digit"] > 0.12) & (self.size < SHORT)
+        self.priced = figures & (columns["currency"] > 0)
+        for at in np.flatnonzero(figures & ~self.priced & (self.size < 20)).tolist():
+            self.priced[at] = _CURRENCY_NAME.search(blocks[at].text) is not None
         self.count = self.tree.count
         self.container = self.tree.nearest(self.count > 1)
         self.repeats = survey.repeats
@@ -48,6 +52,10 @@ class Arrangement:
 
     def nothing(self) -> Flags:
         return np.zeros(len(self.blocks), bool)
+
+    def next_text(self) -> Ints:
+        """For each block, the next that has text, or one past the end."""
+        return np.append(self.nearest_marked(self.size > 0)[1][1:], len(self.blocks))
 
     @cached_property
     def under_related_heading(self) -> Flags:

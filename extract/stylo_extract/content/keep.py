@@ -4,7 +4,7 @@ import numpy as np
 
 from stylo_extract.content import restore, strike
 from stylo_extract.content.ancestry import Flags, Floats, Ints, running_total
-from stylo_extract.content.arrangement import WRITTEN_TAGS, Arrangement
+from stylo_extract.content.arrangement import SHORT, WRITTEN_TAGS, Arrangement
 from stylo_extract.content.features import group_mean
 from stylo_extract.content.survey import Survey
 from stylo_extract.page.blocks import Block
@@ -24,9 +24,10 @@ def choose(chances: Floats, page: Arrangement) -> Flags:
     kept |= (supported | ((chances >= _POSSIBLE) & plain & unlinked)) & (size > 0)
     for rule in restore.RULES:
         kept |= rule(page, kept)
+    kept |= restore.standfirst(page, kept, chances) | restore.announced(page, kept, chances)
     for rule in strike.RULES:
         kept &= ~rule(page, kept)
-    kept = _with_headings(page, kept & ~page.pagers if (kept & ~page.pagers).any() else kept)
+    kept = _with_headings(page, kept & ~page.pagers if (kept & ~page.pagers).any() else kept, chances)
     kept |= restore.pictures(page, kept)
     return np.asarray(np.bincount(units, kept)[units] > 0)
 
@@ -62,8 +63,8 @@ def _frame(page: Arrangement) -> Flags:
     return np.asarray(page.tree.inside(landmarks) & ~page.within("main", "article"))
 
 
-def _with_headings(page: Arrangement, kept: Flags) -> Flags:
-    """A heading shares the fate of what stands under it. The title and the names of cards stand alone."""
+def _with_headings(page: Arrangement, kept: Flags, chances: Floats) -> Flags:
+    """A heading shares the fate of what stands under it. The title, a card's name and a sentence stand alone."""
     columns, result = page.columns, kept.copy()
     body = running_total(page.size * ~page.heading).tolist()
     kept_body = running_total(page.size * (kept & ~page.heading)).tolist()
@@ -76,7 +77,9 @@ def _with_headings(page: Arrangement, kept: Flags) -> Flags:
         if under and (under > whole / 2 or kept[at + 1]):
             result[at] = True
         elif whole and kept_body[ends[level]] == kept_body[at] and not columns["linked"][at] and level > 1:
-            result[at] = columns["card_repeats"][at] >= 3 and kept[at]
+            is_sentence = (page.size[at] > SHORT or columns["ends_sentence"][at]) and chances[at] > 0.5
+            is_name = columns["card_repeats"][at] >= 3 and (chances[at] > 0.6 or page.size[at] > SHORT / 2)
+            result[at] = kept[at] and (is_sentence or is_name)
         ends[level:] = [at] * (7 - level)
     result[page.title] |= _is_title(page, page.title)
     return result if result.any() else kept

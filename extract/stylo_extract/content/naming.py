@@ -11,6 +11,7 @@ from stylo_extract.roles import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
 _TOLD_BY_KIND = (Role.MAIN_CONTENT, Role.ARTICLE, Role.SUMMARY)
+_FEWEST_WARES = 6
 _TRAIL = re.compile(r"\s[›»>/→]\s")
 
 
@@ -31,7 +32,7 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
     trail = before_content & (columns["links"] >= 2)
     for at in trail.nonzero()[0].tolist():
         trail[at] = len(blocks[at].spans) > 2 and bool(_TRAIL.search(blocks[at].text[:200]))
-    crumbs = inside("breadcrumb")  # Only the first trail is named: pages repeat it at the foot.
+    crumbs = inside("breadcrumb") & ~inside("share")  # Only the first trail is named: pages repeat it at the foot.
     first = columns["is_copy"] == 0
     # The first that holds names the block.
     rules = [
@@ -50,6 +51,7 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
             Role.RELATED_LINKS,
         ),
         (related & linked & first & (columns["target"] > SAME_PAGE), Role.RELATED_LINKS),
+        (_wares(kept, page) & ~outer, Role.RELATED_LINKS),
         (inside("form"), Role.FORM),
         (
             linked & before_content & inside("nav", "menu", "header", "top") & ~inside("aside", "side", "contents"),
@@ -62,9 +64,27 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
         (np.ones(len(blocks), bool), Role.UNKNOWN),
     ]
     roles = [rules[number][1] for number in np.array([holds for holds, _ in rules]).argmax(axis=0).tolist()]
+    following = page.next_text().tolist()
     for at, block in enumerate(blocks):
         if roles[at] in _TOLD_BY_KIND:
             roles[at] = _BY_KIND.get(block.kind, roles[at])
-        elif block.kind == "heading" and not kept[at] and not linked[at] and at + 1 < len(blocks) and linked[at + 1]:
-            roles[at] = roles[at] if kept[at + 1] else roles[at + 1]
+        elif block.kind == "heading" and not kept[at] and not linked[at] and (below := following[at]) < len(blocks):
+            roles[at] = roles[below] if linked[below] and not kept[below] else roles[at]
     return roles
+
+
+def _wares(kept: Flags, page: Arrangement) -> Flags:
+    """The name and the price on each card of a shop's grid. The model often prefers the prose round a grid to it."""
+    tree, columns, found = page.tree, page.columns, page.nothing()
+    if page.priced.sum() < _FEWEST_WARES:
+        return found
+    prices = tree.total(page.priced)
+    named = columns["linked"] * page.size * ~page.priced * (columns["target"] > SAME_PAGE) * (columns["is_copy"] == 0)
+    cards = (page.repeats >= _FEWEST_WARES) & (page.count <= 25) & (prices > 0) & (prices <= 5)
+    cards &= (tree.total(named) > 8) & (tree.total(named * kept) == 0) & (tree.start > page.title)
+    card = tree.outermost(cards)
+    for node in np.unique(card[cards[card]]).tolist():
+        start, end = tree.start[node], tree.end[node]
+        found[start + (named[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
+        found[start + page.priced[start:end].argmax()] = True
+    return found

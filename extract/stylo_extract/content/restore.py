@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from stylo_extract.content.ancestry import Flags
+from stylo_extract.content.ancestry import Flags, Floats
 from stylo_extract.content.arrangement import SHORT, WRITTEN_TAGS, Arrangement
 from stylo_extract.content.features import group_mean
-from stylo_extract.content.survey import ALERTED, CODE, TABLE
+from stylo_extract.content.survey import ALERTED, CODE, SAME_PAGE, TABLE
 from stylo_extract.page.tree import names
 
 _PLAIN_PAGE_BLOCKS = 60
+_PLAYERS = names("iframe video audio lite-youtube lite-vimeo")
 _NAMED_APART = names("nav side related share promotion advert breadcrumb comments byline details")
 
 
@@ -65,8 +66,10 @@ def holes(page: Arrangement, kept: Flags) -> Flags:
 def card_links(page: Arrangement, kept: Flags) -> Flags:
     """A kept card that has lost its link gets back the longest."""
     tree, linked = page.tree, page.columns["linked"] * page.size
-    cards = (page.repeats >= 3) & (page.count > 1) & (page.count <= 12) & (page.kept_share(kept) > 0.5)
-    cards &= (tree.total(linked * kept) == 0) & (tree.total(linked) > 8) & (page.node_size < 600)
+    cards = (page.repeats >= 3) & (page.count > 1) & (tree.total(linked * kept) == 0) & (tree.total(linked) > 8)
+    share = page.kept_share(kept)
+    on_sale = (page.count <= 20) & (share > 0.35) & (page.node_size < 900) & (tree.total(page.priced) > 0)
+    cards &= on_sale | ((page.count <= 12) & (share > 0.5) & (page.node_size < 600))
     added = page.nothing()
     for start, end in zip(tree.start[cards].tolist(), tree.end[cards].tolist(), strict=True):
         added[start + (linked[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
@@ -84,7 +87,8 @@ def card_prices(page: Arrangement, kept: Flags) -> Flags:
 def authors(page: Arrangement, kept: Flags) -> Flags:
     """Each kept post of a thread gets the first name that stands in it."""
     tree = page.tree
-    named = page.survey.nodes_of("byline") & (page.node_size < 300)
+    # A short post in a box named `user-content` is no name.
+    named = page.survey.nodes_of("byline") & ~page.survey.nodes_of("body") & (page.node_size < 300)
     names = tree.inside(named) & (page.size > 1) & (page.size < SHORT)
     posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~names)) > 0) & (tree.total(names) > 0)
     post = tree.nearest(posts)
@@ -109,6 +113,41 @@ def offer(page: Arrangement, kept: Flags) -> Flags:
     return np.asarray((away == 0) | beside)
 
 
+def embeds(page: Arrangement, kept: Flags) -> Flags:
+    """A video or a frame in the run of the content. It is only a short link, which the model takes for a menu's."""
+    tree, found = page.tree, page.nothing()
+    around, before = tree.nearest(tree.total(kept) > 0), page.nearest_marked(kept)[0]
+    close = (page.kept_share(kept)[around] > 0.6) & (before >= tree.start[around]) & (page.index - before < 3)
+    for at in np.flatnonzero(close & ~kept & (page.columns["links"] == 1) & ~page.within("advert")).tolist():
+        found[at] = page.blocks[at].anchor.tag in _PLAYERS
+    return found
+
+
+def announced(page: Arrangement, kept: Flags, chances: Floats) -> Flags:
+    """What a kept line announces with a colon, and the first text under a heading that would stand over nothing."""
+    added, following = page.nothing(), page.next_text()
+    lost = np.append(~kept & ~page.heading & (page.columns["target"] != SAME_PAGE) & (chances > 0.1), False)
+    next_kept = page.nearest_marked(kept & (page.size > 0))[1]
+    for at in np.flatnonzero(kept & lost[following]).tolist():
+        block, text = page.blocks[at], following[at]
+        if page.blocks[text].text == block.text or page.columns["is_copy"][text]:
+            continue
+        if block.text.endswith((":", "：")) and page.size[at] > 10:
+            is_listed = bool(page.blocks[text].nests) or page.columns["kind"][text] in (CODE, TABLE)
+            added[text] = (is_listed or chances[text] > 0.25) and text < page.tree.end[page.container[at]]
+        elif block.level > 1 and chances[at] > 0.5 and chances[text] > 0.18 and not page.columns["linked"][at]:
+            resumes = next_kept[text]
+            added[text] = resumes == len(kept) or 0 < page.blocks[resumes].level <= block.level
+    return added
+
+
+def standfirst(page: Arrangement, kept: Flags, chances: Floats) -> Flags:
+    """A doubtful sentence between the title and the first kept paragraph, which is often set apart from both."""
+    prose = (page.size > 2 * SHORT) & (page.columns["linked"] < 0.3) & (page.columns["ends_sentence"] > 0)
+    opening = (page.index > page.title) & (np.cumsum(kept & (page.size > SHORT) & ~page.heading) == 0)
+    return np.asarray(prose & opening & (chances > 0.3) & (page.columns["is_copy"] == 0))
+
+
 def pictures(page: Arrangement, kept: Flags) -> Flags:
     """Blocks without text, which training cannot label, follow the text around them."""
     tree, has_text = page.tree, page.size > 0
@@ -124,4 +163,4 @@ def pictures(page: Arrangement, kept: Flags) -> Flags:
     return np.asarray(~has_text & beside & ~apart)
 
 
-RULES = (reference, holes, card_links, card_prices, authors, offer)
+RULES = (reference, holes, card_links, card_prices, authors, offer, embeds)

@@ -56,4 +56,14 @@ def copies(page: Arrangement, kept: Flags) -> Flags:
     return np.asarray(tree.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
 
 
-RULES = (teasers, contents, comments, copies)
+def credits(page: Arrangement, kept: Flags) -> Flags:
+    """A row such as "Posted … in … by …", of which each word is a block. The front matter has its date and author."""
+    tree, columns = page.tree, page.columns
+    joining = (page.size > 1) & (page.size < 4) & (columns["digit"] + columns["upper"] + columns["linked"] == 0)
+    rows = (tree.total(joining) > 0) & (tree.total(page.within("details", "byline")) > 0) & (page.repeats == 1)
+    return tree.inside(
+        rows & (tree.total((page.size > SHORT / 2) | page.heading) == 0) & (tree.total(kept) < kept.sum())
+    )
+
+
+RULES = (teasers, contents, comments, copies, credits)

@@ -8,7 +8,7 @@ from itertools import islice
 
 from stylo_extract.page.parse import Page
 from stylo_extract.page.schema import clean
-from stylo_extract.page.tree import Element, classes_of, text_of
+from stylo_extract.page.tree import Element, classes_of, has, text_of
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -24,8 +24,8 @@ _DATES = [
     )
 ]
 _ISO = re.compile(r"(?:1[5-9]|20)\d\d(?:-\d\d(?:-\d\d(?:T[\d:.]+(?:Z|[+-][\d:]+)?)?)?)?")
-_BY = re.compile(r"(?:(?:written|posted|words|story) )?by:? |(?:authors?|作者|著者) ?[:：] ?", re.I)
-_AFTER_NAME = re.compile(r"\s*(?:[|·•]|\s[-–—]\s|\(?https?://|\b(?:on|[Pp]ublished|[Uu]pdated|[Pp]osted)\b).*")
+_BY = re.compile(r"(?:(?:written|posted|authored|words|story) )?by(?::? |:?$)|(?:authors?|作者|著者) ?[:：] ?", re.I)
+_AFTER_NAME = re.compile(r"\s*(?:[|·•⋅]|\s[-–—]\s|\(?https?://|\b(?:on|[Pp]ublished|[Uu]pdated|[Pp]osted)\b).*")
 _AUTHOR_CLASS = re.compile(r"(?<![a-z])(?:authors?|byline)(?:[-_]*names?)?(?:\s|$)", re.I)
 _ELSEWHERE = re.compile("comment|related|sidebar", re.I)
 _REVISED = re.compile("updated|modified|edited|revised", re.I)
@@ -55,7 +55,7 @@ def as_name(value: object) -> str:
     for pattern in (_AFTER_NAME, *_DATES):
         if found := pattern.search(text):
             text = text[: found.start()]
-    return clean(text.strip(" ,;:"))
+    return "" if text.isdecimal() or "»" in text else clean(text.replace(" ,", ",").strip(" ,;:"))
 
 
 class Byline:
@@ -95,6 +95,8 @@ class Byline:
         """The elements around the main heading, nearest first."""
         heading = self._body.find(".//main//h1")
         heading = self._body.find(".//h1") if heading is None else heading
+        if heading is not None and any(_is_aside(above) for above in islice(heading.iterancestors(), 4)):
+            heading = None
         near: list[Element] = []
         for holder in () if heading is None else (heading, *islice(heading.iterancestors(), 3)):
             if holder.tag in ("article", "main", "body"):
@@ -104,8 +106,13 @@ class Byline:
         return near
 
 
+def _is_aside(element: Element) -> bool:
+    return element.tag == "aside" or not {"side", "sidebar"}.isdisjoint(classes_of(element).split())
+
+
 def _parts(element: Element) -> Iterator[Element]:
     apart = element.tag in ("nav", "aside", "article", "script", "style", "svg", "table", "blockquote", "figure", "pre")
+    apart = apart or (element.tag == "li" and has(element, "h2", "h3"))  # a listing's entry has a date of its own
     if not apart and element.get("hidden") is None and not _ELSEWHERE.search(classes_of(element)):
         yield element
         for child in element:

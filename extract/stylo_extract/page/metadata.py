@@ -5,7 +5,7 @@ from typing import Any
 
 from stylo_extract.page.byline import Byline, as_date, as_name
 from stylo_extract.page.parse import Page
-from stylo_extract.page.schema import clean, first
+from stylo_extract.page.schema import clean, first, types
 from stylo_extract.page.titles import site_name
 from stylo_extract.page.urls import absolute
 
@@ -55,11 +55,12 @@ def read_metadata(page: Page, title: str) -> Metadata:
         return next(filter(None, (absolute(value, page.base) for value in usable)), "")
 
     dates = (work.get("datePublished"), work.get("uploadDate"), *map(meta.get, _DATES), work.get("dateCreated"))
+    is_product = "Product" in types(work)  # A date beside its name is one of delivery.
     languages = (page.root.get("lang"), page.root.get("xml:lang"), meta.get("content-language"), work.get("inLanguage"))
     return Metadata(
         title=title,
         author=_author(page) or byline.author(),
-        published=next(filter(None, map(as_date, dates)), "") or byline.published(),
+        published=next(filter(None, map(as_date, dates)), "") or ("" if is_product else byline.published()),
         description=first(*map(meta.get, _DESCRIPTIONS), work.get("description")),
         language=first(*languages, meta.get("og:locale")).replace("_", "-"),
         url=page.url or address(links.get("canonical"), meta.get("og:url")),

@@ -22,6 +22,8 @@ def take_title(blocks: list[Block], declared: list[str]) -> tuple[str, list[Bloc
     title = heading.text if heading else next(iter(declared), "")
     opening = _opening(blocks)
     rest = [block for block in blocks if block is not heading and not _repeats(block, title, block in opening)]
+    if heading and heading.level > 1 and rest and blocks[0] is rest[0] and rest[0].level == 1 and blocks[1] is heading:
+        del rest[0]  # the name of the book or the site
     if title and any(block.kind == "heading" and block.level == 1 for block in rest):
         rest = [_demoted(block) if block.kind == "heading" else block for block in rest]
     if not heading:
@@ -61,4 +63,10 @@ def _title_block(blocks: list[Block], declared: list[str]) -> Block | None:
     agreed = [block for block, early in headings if (early or block.level == 1) and key(block.text) in wanted]
     tops = [(block, early) for block, early in headings if block.level == 1]
     likely = [block for block, early in tops if early or not declared]
+    if len(tops) > 2 and likely and declared and _words(likely[0].text).isdisjoint(_words(" ".join(declared))):
+        likely = []  # The page uses H1 for its sections.
     return next(iter(sorted(agreed, key=lambda block: block.level) or likely), None)
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in _NOT_A_LETTER.split(text.casefold()) if len(word) > 3}

@@ -61,8 +61,16 @@ def _unbranded(title: str, brands: set[str], page: Page) -> str:
             return before
         if after and key(before) in brands:
             return after
+    # "Weirside UK" or "Weir", for a site whose name is "Weirside".
+    last = key(pieces[-1]) if len(pieces[-1].split()) < 4 and pieces[-2].strip() in "|｜" else ""
+    if len(last) > 2 and any(len(brand) > 3 and (last.startswith(brand) or brand.startswith(last)) for brand in brands):
+        return "".join(pieces[:-2])
     # With no name to go by, the main heading shows which end is the title.
     headings = {key(text_of(heading)) for heading in page.body.iter("h1")} - {""}
     ends = ["".join(pieces[:cut]) for cut in range(len(pieces), 0, -2)]
     ends += ["".join(pieces[cut:]) for cut in range(2, len(pieces), 2) if 2 * len("".join(pieces[cut:])) > len(title)]
+    # A book's or a site's name may be the only H1, above the page's own heading.
+    if headings.isdisjoint(map(key, ends[: len(pieces) // 2 + 1])):
+        opening = page.body.find(".//main//h2")
+        headings |= set() if opening is None else {key(text_of(opening))} & {key(pieces[0])}
     return next((end for end in ends if key(end) in headings), title)

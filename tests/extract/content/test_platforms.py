@@ -5,11 +5,14 @@ from stylo_extract.templates.platform import FOLDER
 from tests.extract.content.pages import PROSE, URL, rendered, texts
 
 POST = f"<p>{PROSE[0]}</p>"
+GENERATOR = '<meta name="generator" content="%s">'
 # For each platform: an address, and a page in which the model alone would keep the second paragraph too.
 PAGES = {
+    "dokuwiki": (URL, GENERATOR % "DokuWiki" + f'<main id="dokuwiki__content"><div class="page">{POST}</div></main>'),
     "hacker-news": (URL, f'<table id="hnmain"><tr><td><div class="commtext">{POST}</div></table>'),
     "invision": (URL, f'<div id="elPostFeed"><div data-role="commentContent">{POST}</div></div>'),
     "mastodon": (URL, f'<div id="mastodon"><div class="status__content">{POST}</div></div>'),
+    "mediawiki": (URL, GENERATOR % "MediaWiki 1.39" + f'<div id="mw-content-text">{POST}</div>'),
     "phpbb": (URL, f'<div id="phpbb"><div class="postbody"><div class="content">{POST}</div></div></div>'),
     "reddit": ("https://www.reddit.com/r/a", f'<shreddit-comment><div slot="comment">{POST}</div></shreddit-comment>'),
     "sphinx": (URL, f'<div class="body">{POST}</div><div class="sphinxsidebar"></div>'),

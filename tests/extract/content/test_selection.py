@@ -126,7 +126,14 @@ class TestProfiles:
         assert self.links("rag-full") == ["Guide", "How weirs work", "Next page"]
 
     def test_agent_navigation_is_a_map_without_the_prose(self):
-        assert self.links("agent-navigation") == ["Home", "Gift shop", "Visit us", "Guide", "Privacy policy"]
+        assert self.links("agent-navigation") == [
+            "Guide",
+            "Home",
+            "Gift shop",
+            "Visit us",
+            "Next page",
+            "Privacy policy",
+        ]
         assert PROSE[0] not in texts(rendered(self.PAGE, "agent-navigation"), "//p")
 
 
@@ -182,7 +189,7 @@ def test_a_cookie_notice_never_outweighs_a_short_page():
 
 def test_a_breadcrumb_trail_is_whole_although_the_menu_says_home_too():
     trail = '<ol class="breadcrumb"><li><a href="/">Home</a><li><a href="/guide">Guide</a></ol>'
-    assert texts(rendered(article("").replace("<h1>", f"{trail}<h1>"), "rag-full"), "//li") == ["Home", "Guide"]
+    assert texts(rendered(article("").replace("<h1>", f"{trail}<h1>"), "rag-full"), "//p")[0] == "Home › Guide"
 
 
 def test_a_table_that_only_turns_the_page_is_pagination():

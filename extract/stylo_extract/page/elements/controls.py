@@ -12,7 +12,7 @@ _OPTIONS_SHOWN = 12
 _LONGEST_COMMAND = 30
 _UNFOLDS = re.compile(r"accordion|faq|question|collaps", re.I)
 _COMMAND = re.compile(
-    r"\W*(?:(?:read|show|see|view|load) (?:more|less|all)|copy|copied|close|menu|share|toggle)\b", re.I
+    r"\W*(?:(?:read|show|see|view|load) (?:more|less|all)|copy|copied|close|menu|share|toggle|(?:show|hide)$)\b", re.I
 )
 # A label that starts so is neither a heading nor a choice.
 _ACTION = re.compile(

@@ -1,12 +1,13 @@
 """Bulleted, numbered and task lists."""
 
-from stylo_extract.page.blocks import Nest, Span
+from stylo_extract.page.blocks import Block, Nest, Span, plain_text
 from stylo_extract.page.css import inline_style
 from stylo_extract.page.reader import Reader
 from stylo_extract.page.rules import Rule
 from stylo_extract.page.tree import Element
 
 _LISTS = ("ul", "ol", "menu")
+_BULLETS = ("•", "●", "▪", "·")
 _TYPES = {
     "lower-alpha": "a",
     "lower-latin": "a",
@@ -37,10 +38,20 @@ def _item(reader: Reader, element: Element) -> None:
     reader.flush()
     start = len(reader.blocks)
     reader.block(element, item)
+    if start < len(reader.blocks) and reader.blocks[start].text[:1] in _BULLETS:
+        _drop_bullet(reader.blocks[start])
     # GFM counts only in digits, and the text may refer to "(b)".
     if letter and start < len(reader.blocks) and (first := reader.blocks[start]).spans:
         first.spans.insert(0, Span("text", f"({letter}) "))
         first.text = f"({letter}) {first.text}"
+
+
+def _drop_bullet(block: Block) -> None:
+    """Some lists hide their markers and draw their own."""
+    if block.spans and block.spans[0].kind == "text" and len(block.text) > 1:
+        first = block.spans[0]
+        block.spans[0] = first.saying(first.text.lstrip().removeprefix(block.text[0]))
+        block.text = plain_text(block.spans)
 
 
 def _list_of(item: Element) -> Element:

@@ -200,8 +200,11 @@ def _header_rows(grid: list[list[Cell | None]]) -> int:
         count -= 1
     if count or len(grid) < 2:
         return min(count, len(grid))
-    spans = [span for cell in grid[0] if cell for block in cell.blocks for span in block.spans if span.text.strip()]
-    if not spans or not all(span.style & BOLD for span in spans):
+    first = [block for cell in grid[0] if cell for block in cell.blocks]
+    spans = [span for block in first for span in block.spans if span.text.strip()]
+    below = (block for cell in grid[1] if cell for block in cell.blocks)
+    are_headings = all(block.kind == "heading" for block in first) and not any(b.kind == "heading" for b in below)
+    if not spans or not (are_headings or all(span.style & BOLD for span in spans)):
         return 0
     for cell in filter(None, grid[0]):
         cell.header = True

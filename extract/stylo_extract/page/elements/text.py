@@ -4,7 +4,7 @@ import re
 from functools import partial
 from itertools import islice
 
-from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Nest
+from stylo_extract.page.blocks import BOLD, ITALIC, STRUCK, SUBSCRIPT, SUPERSCRIPT, Link, Nest, plain_text
 from stylo_extract.page.css import inline_style
 from stylo_extract.page.reader import Reader, skip
 from stylo_extract.page.rules import Rule
@@ -30,7 +30,22 @@ _PERMALINK = re.compile("perma(?:nent )?link|headerlink|anchor|hash-?link", re.I
 _PERMALINK_LABEL = re.compile(
     r"\W*(?:(?:perma|anchor )?link\W*$|anchor$|(?:permalink|(?:direct |copy )?link) (?:to|for) |section titled)"
 )
+_WHOLE_PRICE = re.compile(r"(?:\w+:? )?[$€£] ?\d[\d,]{0,7}")
 _LONGEST_HEADING = 250
+
+
+def _cents(reader: Reader, element: Element) -> bool:
+    """A price tag raises its sign and its cents and may have no point, so that $169.99 would read as $16999."""
+    cents = (element.text or "").removeprefix(".")
+    if cents in ("$", "€", "£") and not len(element):
+        reader.text(cents, element)
+        return True
+    if len(cents) != 2 or not cents.isdecimal() or not 0 < len(reader.spans) < 5:
+        return False
+    if not _WHOLE_PRICE.fullmatch(plain_text(reader.spans)):
+        return False
+    reader.spans.append(reader.spans[-1].saying(f".{cents}"))
+    return True
 
 
 def _styled(reader: Reader, element: Element) -> None:
@@ -48,6 +63,8 @@ def _styled(reader: Reader, element: Element) -> None:
 def _styled_by_css(reader: Reader, element: Element) -> bool:
     """Editors and exports write emphasis as styles. Google Docs even wraps a whole document in a `<b>` that is not."""
     style = inline_style(element)
+    if "vertical-align" in style and _cents(reader, element):
+        return True
     added = removed = 0
     if style and element.tag in ("span", "b", "font"):
         added = sum({mark for name, value, mark in _CSS_STYLES if style.get(name, "").startswith(value)})
@@ -148,6 +165,7 @@ RULES: list[Rule] = [
         classes=_KEEPS_LINES.pattern + "|^line-through$",
         cues="whitespace pre through",
     ),
+    Rule(_cents, tags="sup", classes="cents|fraction", cues="cents fraction"),
     Rule(_styled, tags=" ".join(_STYLES)),
     Rule(_link, tags="a"),
     Rule(_heading, tags=" ".join(HEADINGS), attributes="role"),

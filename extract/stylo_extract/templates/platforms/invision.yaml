@@ -8,7 +8,7 @@ rules:
   - role: MainContent
     selectors: ['#elPostFeed [data-role="commentContent"]']
   - role: Summary
-    selectors: ['#elPostFeed aside .ipsEntry__username', '#elPostFeed aside .cAuthorPane_author']
+    selectors: ['#elPostFeed aside.ipsEntry__author-column .ipsEntry__username', '#elPostFeed aside .cAuthorPane_author']
   - role: Breadcrumb
     selectors: [.ipsBreadcrumb--top, .ipsBreadcrumb_top]
   - role: RelatedLinks
