@@ -124,7 +124,7 @@ class Front:
         for client in (PERSON, CRAWLER):
             POSTS.clear()
             assert self.get("/echo", client, "POST", b"x" * 300_000).body == b"Thanks"
-            assert [b"x" * 300_000] == POSTS
+            assert POSTS == [b"x" * 300_000]
             options = {"sock": connect(self.port), "ssl": TRUST, "user_agent_header": client["User-Agent"]}
             with open_websocket(f"wss://{self.host}/socket", server_hostname="127.0.0.1", **options) as peer:
                 peer.send("hello")

@@ -52,7 +52,7 @@ class Upstream(Connection):
             self.messages.append(response)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if error and not self.transport.get_extra_info("sslcontext"):
+        if error and self.transport is self.intake:  # without TLS
             # An origin that refuses an upload and hangs up fails our write, with its answer still in the kernel.
             with suppress(OSError, AttributeError):
                 self.data_received(os.read(self.transport.get_extra_info("socket").fileno(), WINDOW))
