@@ -1,6 +1,7 @@
 """Runs conversions: in threads inside an app, or as the main module of one of the pool's processes."""
 
 import asyncio
+import gc
 import hashlib
 import logging
 import os
@@ -13,6 +14,7 @@ from typing import BinaryIO
 
 from stylo_extract.errors import PageTooLarge
 from stylo_extract.layouts.learner import Drift, Learner
+from stylo_extract.options import Options
 from stylo_extract.pipeline import Result, convert
 from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
 from stylo_proxy.gateway.pool import BEGUN, frame
@@ -22,6 +24,7 @@ from stylo_proxy.statistics.thin import is_thin
 log = logging.getLogger("stylo_proxy.gateway.converter")
 
 NICENESS = 5  # people's requests get the CPU first
+COLLECT_AFTER = 50_000  # new objects. A page makes that many and hardly any cycles, so Python's 700 is wasted work
 
 
 def run(job: Job, learner: Learner) -> Document | Refusal:
@@ -102,6 +105,14 @@ class _Parent(logging.Handler):
         self.tell(logging.makeLogRecord({"name": record.name, "levelno": record.levelno, "msg": self.format(record)}))
 
 
+def _warm_up() -> None:
+    """Loads the model before a crawler waits for it, and takes all that is loaded out of the collector's sight."""
+    convert(b"<h1>Ready</h1><p>The first page is <a href=/>this one</a>.", None, None, Options())
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(COLLECT_AFTER)
+
+
 def main() -> None:
     # Terminals and systemd signal the whole group. We finish the drain's conversions, and stop when the pipe closes.
     for stop in (signal.SIGINT, signal.SIGTERM):
@@ -117,6 +128,7 @@ def main() -> None:
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         learner = Learner(str(receive()))
         try:
+            _warm_up()
             while isinstance(job := receive(), Job):
                 parent.tell(BEGUN)
                 parent.tell(run(job, learner))

@@ -1,4 +1,7 @@
-"""Conversion processes behind a bounded queue. One that overruns is killed, and one that dies is replaced."""
+"""Conversion processes behind a bounded queue. One that overruns is killed, and one that dies is replaced.
+
+Only one is kept while there is nothing to do.
+"""
 
 import asyncio
 import logging
@@ -6,6 +9,7 @@ import math
 import os
 import pickle
 import sys
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +24,8 @@ log = logging.getLogger(__name__)
 BEGUN = "begun"
 MAX_DEFAULT_PROCESSES = 8
 READY_SECONDS = 30  # to start up, or to finish learning from the page before
+IDLE_SECONDS = 30
+SWELLING_BYTES = 2 << 20  # a process does not give back all the memory that a larger page took
 
 
 def frame(value: object) -> bytes:
@@ -47,7 +53,7 @@ class Process:
         self._input = cast(asyncio.StreamWriter, child.stdin)
         self._replies: asyncio.Queue[object] = asyncio.Queue()
         self._listening = asyncio.create_task(self._listen(cast(asyncio.StreamReader, child.stdout)))
-        self.alive = True
+        self.alive, self.swollen, self.used_at = True, False, time.monotonic()
 
     def tell(self, value: object) -> None:
         if not self._input.is_closing():
@@ -55,6 +61,7 @@ class Process:
 
     async def convert(self, job: Job, seconds: float) -> Document | Refusal:
         self.tell(job)
+        self.swollen |= len(job.html) > SWELLING_BYTES
         try:
             begun = await asyncio.wait_for(self._replies.get(), READY_SECONDS)
             reply = begun and await asyncio.wait_for(self._replies.get(), seconds)
@@ -100,10 +107,22 @@ class ProcessPool:
         self._room = size + self._limits.conversion_queue
         self._turns = asyncio.Semaphore(size)
         self._idle: list[Process] = []  # the last one used is taken first, so more start only when pages overlap
+        self._tidying: asyncio.Task[None] | None = None
 
     async def warm_up(self) -> None:
+        self._tidying = self._tidying or asyncio.create_task(self._keep_tidy())
         with suppress(OSError):  # the site must start regardless; the first conversion will say why
             self._idle.append(await self._start())
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            await asyncio.sleep(IDLE_SECONDS / 10)
+            rested = [process for process in self._idle if time.monotonic() > process.used_at + IDLE_SECONDS]
+            if spare := [process for process in rested if process.swollen or process is not self._idle[-1]]:
+                self._idle = [process for process in self._idle if process not in spare]
+                await asyncio.gather(*(process.close() for process in spare))
+                if not self._idle:
+                    await self.warm_up()
 
     async def convert(self, job: Job) -> Document | Refusal:
         if self._room <= 0:
@@ -126,6 +145,7 @@ class ProcessPool:
         try:
             return await process.convert(job, self._limits.conversion_seconds)
         finally:
+            process.used_at = time.monotonic()
             self._idle.append(process)
 
     async def _start(self) -> Process:
@@ -142,4 +162,6 @@ class ProcessPool:
         return process
 
     async def close(self) -> None:
+        if self._tidying:
+            self._tidying.cancel()
         await asyncio.gather(*(process.close() for process in self._idle))

@@ -1,13 +1,19 @@
 """Whatever happens to a conversion, the crawler gets a page and people notice nothing."""
 
+import asyncio
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+from stylo_extract.options import Options
 from stylo_extract.page.parse import MAX_TAGS
+from stylo_proxy.gateway import pool as pooling
+from stylo_proxy.gateway.conversion import Job
+from stylo_proxy.settings import Limits, Settings
 from tests.support.gateway import limits
 from tests.support.net import CRAWLER, PERSON, eventually
 from tests.support.origin import PROSE, page, slow_page
+from tests.support.programs import children_of
 
 
 def frozen(gateway, path):
@@ -69,3 +75,36 @@ def test_files_in_the_working_folder_cannot_shadow_modules(serve, origin):
     os.kill(gateway.converters()[0], signal.SIGKILL)
     gateway.logged("died")
     assert gateway.get(origin.serving(), CRAWLER).is_markdown
+
+
+def test_one_process_is_kept_while_idle_and_not_one_that_a_large_page_has_swollen(tmp_path, monkeypatch):
+    monkeypatch.setattr(pooling, "IDLE_SECONDS", 0.5)
+    others = set(children_of(os.getpid()))
+    settings = Settings(state=tmp_path, limits=Limits(conversion_processes=2, conversion_seconds=25))
+    pool = pooling.ProcessPool(settings, print)
+
+    def processes():
+        return set(children_of(os.getpid())) - others
+
+    async def convert(html):
+        document = await pool.convert(Job(html, "https://example.com/", None, Options(), None, learn=False))
+        assert PROSE in document.body.decode()
+        return processes()
+
+    async def scenario():
+        await pool.warm_up()
+        try:
+            both = set.union(*await asyncio.gather(convert(page()), convert(page())))
+            assert len(both) == 2
+            await asyncio.to_thread(eventually, lambda: len(processes()) == 1)
+            kept = processes()
+            await asyncio.sleep(2 * pooling.IDLE_SECONDS)
+            assert kept < both and await convert(page()) == kept
+            await convert(page() + b" " * pooling.SWELLING_BYTES)
+            await asyncio.to_thread(eventually, lambda: processes() and processes().isdisjoint(kept))
+            assert len(await convert(page())) == 1
+        finally:
+            await pool.close()
+
+    asyncio.run(scenario())
+    assert processes() == set()
