@@ -193,16 +193,22 @@ class Crawler:
         charset, directives = response.charset_encoding, _directives(page, response)
         try:
             if directives.isdisjoint(_NOINDEX) and (rendered := self._scripts.run(str(url), html, charset)):
-                page = parse(rendered, str(url), "utf-8")
-                html, charset, directives = rendered, "utf-8", directives | _directives(page, response)
+                if (moved := httpx.URL(rendered.url)).path != url.path:
+                    self._offer(url, [moved.raw_path.decode()], is_next=True)
+                    return None
+                page = parse(rendered.html, str(url), "utf-8")
+                html, charset, directives = rendered.html, "utf-8", directives | _directives(page, response)
         except (RenderError, PageTooLarge) as error:
             self.failures.append(f"{url}: it could not be rendered: {error}")
+            if self._scripts.has_browser:  # without one, the rule acts as `render: never`
+                html = b""
         if by_links and directives.isdisjoint({"nofollow", "none"}):
             links = (a for a in page.body.iter("a") if "nofollow" not in a.get("rel", "").lower())
             self._offer(
                 url, dict.fromkeys(absolute(a.get("href", "").partition("#")[0], page.base) or "" for a in links)
             )
-        return Fetched(str(url), html, charset, not directives.isdisjoint(_NOINDEX), lowered(response.headers.raw))
+        noindex = not directives.isdisjoint(_NOINDEX)
+        return Fetched(str(url), html, charset, noindex, lowered(response.headers.raw)) if html else None
 
 
 def _directives(page: Page, response: httpx.Response) -> set[str]:

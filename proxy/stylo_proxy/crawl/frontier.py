@@ -9,7 +9,9 @@ import httpx
 
 PAGES_A_TURN = 25
 # These repeat what other pages say, and a site can have more of them than it has pages.
-_INDEX = re.compile(r"/(tags?|category|categories|authors?)/|/page[/-]?\d+(\.html)?/?$|/(19|20)\d\d(/\d\d){0,2}/?$")
+_INDEX = re.compile(
+    r"/(tags?|category|categories|authors?|special)[/:]|/genindex|/page[/-]?\d+(\.html)?/?$|/(19|20)\d\d(/\d\d){0,2}/?$"
+)
 
 
 class Frontier:

@@ -1,6 +1,7 @@
 """Renders the pages of a crawl where the rules say so, so that a JavaScript site has titles and links."""
 
 import asyncio
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from stylo_extract.layouts.learner import Learner
@@ -11,7 +12,7 @@ from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action, Render
 from stylo_proxy.policy.request import Request, normal_host, normal_path
 from stylo_proxy.policy.rules import Policy
-from stylo_proxy.render.job import RenderError, RenderJob
+from stylo_proxy.render.job import Rendered, RenderError, RenderJob
 from stylo_proxy.render.renderer import Renderer
 from stylo_proxy.render.rendering import is_shell
 from stylo_proxy.settings import OriginSettings, Settings
@@ -30,8 +31,8 @@ class Scripts:
         self._renderer, self._max_bytes = Renderer(settings.render), settings.limits.page_bytes
         self._runner, self._learner = asyncio.Runner(), Learner(None)
 
-    def run(self, url: str, html: bytes, charset: str | None) -> bytes | None:
-        """The page in UTF-8 as its scripts leave it, or None if it is not to be rendered. Raises RenderError."""
+    def run(self, url: str, html: bytes, charset: str | None) -> Rendered | None:
+        """None if it is not to be rendered. Raises RenderError."""
         if not self._policy.renders:
             return None
         crawled = urlsplit(url)
@@ -39,20 +40,27 @@ class Scripts:
         site = self._site or f"{crawled.scheme}://{name}"
         host, url = site.partition("//")[2], site + crawled._replace(scheme="", netloc="").geturl()
         decision = self._decision(Request(normal_host(host), normal_path(crawled.path.encode())))
-        if decision.render is Render.NEVER:
+        page = Job(html, url, charset, decision.options, None, learn=False)
+        if decision.render is Render.NEVER or (decision.render is Render.AUTO and not self._is_shell(page)):
             return None
-        if decision.render is Render.AUTO:
-            from stylo_proxy.gateway import converter  # other crawls for llms.txt need no extraction
-
-            if not is_shell(converter.run(Job(html, url, charset, decision.options, None, False), self._learner), html):
-                return None
         origin = self._origin
         if self._site and not origin:
             origin = OriginSettings(origin=f"{crawled.scheme}://{name}", origin_host=name)
         job = RenderJob(html, url, charset, self._max_bytes, origin, host, decision.gates)
         if isinstance(rendered := self._runner.run(self._renderer.render(job)), Refusal):
             raise RenderError(rendered.detail)
-        return rendered.html
+        if self._is_shell(replace(page, html=rendered.html, charset="utf-8")):
+            raise RenderError("; ".join(["the page stays empty", *rendered.remarks]))
+        return rendered
+
+    @property
+    def has_browser(self) -> bool:
+        return not self._renderer.fault
+
+    def _is_shell(self, page: Job) -> bool:
+        from stylo_proxy.gateway import converter  # slow to import, and most crawls for llms.txt do without
+
+        return is_shell(converter.run(page, self._learner), page.html)
 
     def _decision(self, page: Request) -> Decision:
         decision = as_if_asked(self._policy, page, TOOL)

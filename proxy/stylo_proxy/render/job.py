@@ -28,6 +28,7 @@ class RenderJob:
 @dataclass(frozen=True, slots=True)
 class Rendered:
     html: bytes  # in UTF-8
+    url: str  # where its router left it
     remarks: tuple[str, ...]  # what the page was refused or did wrong, which may explain missing content
     in_doubt: bool  # a script or some data was unavailable
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 QUIET_SECONDS = 0.3
 PATIENT_SECONDS = 2.5  # outlasts any timer that page.js counts as soon
 SPLASH_CHARACTERS = 80
+APOLOGY_CHARACTERS = 200  # a page that could not get its data says less
 PROSE_CHARACTERS = 500
 
 
@@ -27,5 +28,5 @@ def has_settled(page: Reading, unchanged: float, idle: float) -> bool:
 
 
 def will_do(page: Reading, waiting: bool) -> bool:
-    """A long poll never ends and a counter may be down, but a page that lacks its content must not be taken."""
+    """At the deadline: a ticker or a long poll never ends, but a page that awaits its content must not be taken."""
     return page.own >= (PROSE_CHARACTERS if waiting or page.busy else SPLASH_CHARACTERS)

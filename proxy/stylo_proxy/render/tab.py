@@ -19,7 +19,7 @@ from stylo_proxy.gateway.asgi import value_of
 from stylo_proxy.render.job import Rendered, RenderError, RenderJob
 from stylo_proxy.render.network import Answer, Network, Refused, Unavailable
 from stylo_proxy.render.reach import Reach, shown
-from stylo_proxy.render.settling import SPLASH_CHARACTERS, Reading, has_settled, will_do
+from stylo_proxy.render.settling import APOLOGY_CHARACTERS, SPLASH_CHARACTERS, Reading, has_settled, will_do
 from stylo_proxy.settings import RenderSettings
 
 POLL_SECONDS = 0.1
@@ -67,17 +67,17 @@ class Tab:
                     self._fail(f"the page does not respond after {self._seconds:g} s")
                 if self._fault.done():
                     raise RenderError(self._fault.result())
-                return Rendered(reading.result(), tuple(self._remarks), bool(self._unavailable))
+                return reading.result()
             finally:
                 self._fail("")
                 for task in (tasks := [reading, *self._open]):
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _read(self) -> bytes:
+    async def _read(self) -> Rendered:
         await self._page.goto(self._job.url, wait_until="commit", timeout=0)
         page = await self._settle()
-        if self._unavailable and not will_do(page, waiting=True):
+        if self._unavailable and page.own < APOLOGY_CHARACTERS:
             raise RenderError(self._unavailable)
         address, text = await self._page.evaluate(
             "most => [location.href, __stylo.html(most)]", self._job.max_bytes + 1
@@ -87,7 +87,7 @@ class Tab:
         html: bytes = text.encode()
         if len(html) > self._job.max_bytes:
             raise RenderError(f"the rendered page is over {self._job.max_bytes:,} bytes")
-        return html
+        return Rendered(html, address, tuple(self._remarks), bool(self._unavailable))
 
     async def _settle(self) -> Reading:
         changed_at = began = time.monotonic()

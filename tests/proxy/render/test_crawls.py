@@ -12,8 +12,11 @@ from tests.support.net import CRAWLER
 
 SHELL = shell("""
 const path = location.pathname;
+if (path == "/old") history.replaceState(null, "", "/press");
+if (path == "/broken") location = "/elsewhere";
 show(await text("/word") + ` at <a href="${location.origin}/press">the press</a> and <a href="/gone">elsewhere</a>`);
-if (path == "/press") root.querySelector("h1").textContent = document.title = "The press";
+if (path == "/") root.insertAdjacentHTML("beforeend", "<a href=/old>Old</a> <a href=/broken>Broken</a>");
+if (location.pathname == "/press") root.querySelector("h1").textContent = document.title = "The press";
 if (path == "/gone") document.head.insertAdjacentHTML("beforeend", "<meta name=robots content=none>");
 """)
 PATIENT = {"STYLO_RENDER_SECONDS": "60"}

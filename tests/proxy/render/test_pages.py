@@ -261,10 +261,10 @@ def test_a_render_that_fails_gives_the_html_and_is_not_tried_again_at_once(gatew
 
 
 def test_a_failed_request_does_not_cost_a_page_that_has_its_content_but_shortens_its_life(gateway, origin):
-    script = "await text('count'); show('A long story. '.repeat(50))"
+    script = "await text('count'); show('A long story. '.repeat(10))"
     path = app(origin, script, {"count": (b"", 429, JSON)}, {**HTML, "Cache-Control": "max-age=86400"})
     reply = gateway.get(path, AGENT)
-    assert shown(reply).count("A long story.") == 50
+    assert shown(reply).count("A long story.") == 10
     assert int(reply.headers["Cache-Control"].removeprefix("public, max-age=")) <= 60
     assert gateway.logged("count answered 429")
 
