@@ -11,9 +11,10 @@ from stylo_proxy.detect.verdict import ClientType, Verdict
 from stylo_proxy.gateway.addresses import as_if_asked, with_alternate
 from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond, value_of
 from stylo_proxy.gateway.llms import LlmsTxt
-from stylo_proxy.gateway.markdown import Markdown, MarkdownResponse
+from stylo_proxy.gateway.markdown import MarkdownResponse
 from stylo_proxy.gateway.markdown_url import MarkdownUrl
 from stylo_proxy.gateway.representation import could_be_page, has_alternate, with_vary
+from stylo_proxy.gateway.shared import Markdown
 from stylo_proxy.gateway.visit import OriginFault, Outcome, Visit
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.format import Action

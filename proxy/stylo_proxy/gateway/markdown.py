@@ -4,84 +4,25 @@ import asyncio
 import hashlib
 import logging
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 from uuid import uuid4
 
 from stylo_proxy.gateway import codings, freshness, representation
-from stylo_proxy.gateway.asgi import App, Headers, Receive, Scope, Send, plain_text, respond, value_of, without
-from stylo_proxy.gateway.cache import Cache, key_of
-from stylo_proxy.gateway.capture import Budget, Capture
-from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.asgi import Headers, Receive, Scope, Send, plain_text, respond, value_of, without
+from stylo_proxy.gateway.cache import key_of
+from stylo_proxy.gateway.capture import Capture
+from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
 from stylo_proxy.gateway.freshness import Page
-from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.shared import Make, Markdown, page_key, page_url
 from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
 from stylo_proxy.policy.format import Render
-from stylo_proxy.render.rendering import IGNORED, Rendering, is_from_a_render, is_shell, steady_digest
-from stylo_proxy.settings import Limits
+from stylo_proxy.render.rendering import is_from_a_render, is_shell, steady_digest
 
 log = logging.getLogger(__name__)
 
 INLINE_BYTES = 128 << 10  # hashing more than this would hold up the event loop
 MIN_COMPRESSED = 256
-RETRY_PAGE_AFTER = 60  # a page that cannot be converted is not tried again on every request
-_PASSING_TROUBLE = (Reason.BUSY, Reason.CRASHED)
-
-
-class Setback(NamedTuple):
-    refusal: Refusal
-    until: float
-
-
-@dataclass
-class Markdown:
-    """What all of one worker's Markdown responses share."""
-
-    app: App
-    converter: Converter
-    live: Live
-    cache: Cache
-    limits: Limits
-    may_skip_app: bool  # false inside an app, whose authentication lies behind us
-    rendering: Rendering | None = None
-
-    def __post_init__(self) -> None:
-        self.budget = Budget(self.limits.buffer_bytes)
-        self._render_fault = ""
-        self.fetching: dict[str, asyncio.Event] = {}
-        # An app's tests may run several event loops, and a task belongs to one.
-        self.converting: dict[tuple[str, object], asyncio.Task[Document | Refusal]] = {}
-
-    def rendering_for(self, render: Render) -> Rendering | None:
-        """None also when a rule asks for it in vain, and the page is then converted as it was sent."""
-        if render is Render.NEVER:
-            return None
-        fault = self.rendering.renderer.fault if self.rendering else "only `stylo serve` renders pages"
-        if fault and fault != self._render_fault:
-            log.warning(IGNORED, fault)
-        self._render_fault = fault
-        return None if fault else self.rendering
-
-    def invalidate(self, scope: Scope, visit: Visit) -> None:
-        """A write to a URL ends its freshness (RFC 9111 §4.4)."""
-        self.cache.forget(_page_key(scope, visit), share=True)
-
-
-def _url(scope: Scope, visit: Visit) -> str:
-    query: bytes = scope["query_string"]
-    return (
-        visit.site
-        + (visit.page or visit.path)
-        + (f"?{query.decode('latin-1')}" if query or scope.get("query_mark") else "")
-    )
-
-
-def _page_key(scope: Scope, visit: Visit) -> str:
-    # The public URL may be one for all hosts, and the origin may read any of these.
-    return key_of(_url(scope, visit), visit.visitor.scheme, visit.visitor.host, value_of(scope["headers"], b"host"))
 
 
 class MarkdownResponse:
@@ -91,7 +32,7 @@ class MarkdownResponse:
         self._request = representation.page_request(scope["headers"])
         self._anonymous = not freshness.has_credentials(self._request)
         self._cacheable = self._anonymous and shared.may_skip_app
-        self.url, self._page_key = _url(scope, visit), _page_key(scope, visit)
+        self.url, self._page_key = page_url(scope, visit), page_key(scope, visit)
         host = visit.site.partition("//")[2]
         self._template = shared.live.templates.for_host(host) if shared.live.templates else None
         self._recipe = visit.decision.options, self._template and self._template.digest, shared.live.revision(host)
@@ -215,7 +156,7 @@ class MarkdownResponse:
         seconds = shared.limits.conversion_seconds
         result: Document | Refusal = Refusal(Reason.APP_SHELL)
         if not self._always:
-            result = await self._join(key, job, shared.converter.convert, share, seconds)
+            result = await self._made(key, job, shared.converter.convert, share, seconds)
         if self._rendering and is_shell(result, html):
             if is_from_a_render(self._request):
                 return Refusal(Reason.RENDER, "the request comes from a page that is being rendered")
@@ -225,48 +166,26 @@ class MarkdownResponse:
             seconds += self._rendering.renderer.settings.seconds
             digest = await asyncio.to_thread(steady_digest, html)
             key = self._rendered_key(self._document_key(digest, origin))
-            result = await self._join(key, job, render, share, seconds)
+            result = await self._made(key, job, render, share, seconds)
         if self._cacheable and isinstance(result, Document):
             self._remember(origin, digest, share=True)
         return result
 
-    async def _join(
-        self, key: str, job: Job, make: Callable[[Job], Awaitable[Document | Refusal]], share: bool, seconds: float
-    ) -> Document | Refusal:
-        """One conversion serves all who wait for it, and goes on to fill the cache if they leave."""
-        shared, slot = self._shared, (key, asyncio.get_running_loop())
-        if (setback := self._cache.peek(key, Setback)) and time.monotonic() < setback.until:
-            return setback.refusal
+    async def _made(self, key: str, job: Job, make: Make, share: bool, seconds: float) -> Document | Refusal:
+        if refusal := self._shared.setback(key):
+            return refusal
         if document := await self._cache.get(key, Document):
             self._visit.reuse = Reuse.UNCHANGED
             return document
-
-        async def convert() -> Document | Refusal:
-            try:
-                result = await make(job)
-            finally:
-                shared.budget.give_back(len(job.html))
-                del shared.converting[slot]
-            if isinstance(result, Document):
-                shared.cache.put(key, result, share)
-            elif result.reason not in _PASSING_TROUBLE:
-                shared.cache.put(key, Setback(result, time.monotonic() + RETRY_PAGE_AFTER))
-            return result
-
-        if slot not in shared.converting:
-            if not shared.budget.take(len(job.html)):
-                return Refusal(Reason.BUSY, "too many pages are in memory")
-            shared.converting[slot] = asyncio.create_task(convert())
-        done, _ = await asyncio.wait([shared.converting[slot]], timeout=seconds)
-        return done.pop().result() if done else Refusal(Reason.DEADLINE, f"{seconds:g} s")
+        return await self._shared.join(key, job, make, share, seconds)
 
     async def _answer(self, origin: Headers, document: Document) -> None:
         visit, request, body = self._visit, self._scope["headers"], document.body
         visit.outcome, visit.document = Outcome.MARKDOWN, document
         coding = codings.preferred(value_of(request, b"accept-encoding")) if len(body) >= MIN_COMPRESSED else b""
         tag = representation.etag(document, visit.decision, coding)
-        page_url = self.url if visit.page else ""
-        headers = representation.markdown_headers(origin, document, visit.decision, self._anonymous, page_url)
+        stands_for = self.url if visit.page else ""
+        headers = representation.markdown_headers(origin, document, visit.decision, self._anonymous, stands_for)
         headers.append((b"etag", tag))
         status = representation.status_for(request, tag)
         if status == 304:

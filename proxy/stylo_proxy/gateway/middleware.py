@@ -13,7 +13,7 @@ from stylo_proxy.gateway.gateway import Gateway
 from stylo_proxy.gateway.inside import Stay
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.log import describe
-from stylo_proxy.gateway.markdown import Markdown
+from stylo_proxy.gateway.shared import Markdown
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.policy.throttles import Throttles
 from stylo_proxy.settings import Settings

@@ -21,9 +21,9 @@ from stylo_proxy.gateway.gateway import Gateway
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.llms import LlmsTxt
 from stylo_proxy.gateway.log import Log
-from stylo_proxy.gateway.markdown import Markdown
 from stylo_proxy.gateway.pool import ProcessPool
 from stylo_proxy.gateway.relay import Relay
+from stylo_proxy.gateway.shared import Markdown
 from stylo_proxy.gateway.verdict import VerdictEndpoint
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.gateway.wire.listener import Listener

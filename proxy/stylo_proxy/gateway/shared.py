@@ -1,0 +1,103 @@
+"""What a worker's Markdown responses share: the cache, the memory for pages, and the conversions under way."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stylo_proxy.gateway.asgi import App, Scope, value_of
+from stylo_proxy.gateway.cache import Cache, key_of
+from stylo_proxy.gateway.capture import Budget
+from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.visit import Visit
+from stylo_proxy.policy.format import Render
+from stylo_proxy.render.rendering import IGNORED, Rendering
+from stylo_proxy.settings import Limits
+
+log = logging.getLogger(__name__)
+
+RETRY_PAGE_AFTER = 60  # a page that cannot be converted is not tried again on every request
+_PASSING_TROUBLE = (Reason.BUSY, Reason.CRASHED)
+
+Make = Callable[[Job], Awaitable[Document | Refusal]]
+
+
+class Setback(NamedTuple):
+    refusal: Refusal
+    until: float
+
+
+@dataclass
+class Markdown:
+    app: App
+    converter: Converter
+    live: Live
+    cache: Cache
+    limits: Limits
+    may_skip_app: bool  # false inside an app, whose authentication lies behind us
+    rendering: Rendering | None = None
+
+    def __post_init__(self) -> None:
+        self.budget = Budget(self.limits.buffer_bytes)
+        self._render_fault = ""
+        self.fetching: dict[str, asyncio.Event] = {}
+        # An app's tests may run several event loops, and a task belongs to one.
+        self._converting: dict[tuple[str, object], asyncio.Task[Document | Refusal]] = {}
+
+    def rendering_for(self, render: Render) -> Rendering | None:
+        """None also when a rule asks for it in vain, and the page is then converted as it was sent."""
+        if render is Render.NEVER:
+            return None
+        fault = self.rendering.renderer.fault if self.rendering else "only `stylo serve` renders pages"
+        if fault and fault != self._render_fault:
+            log.warning(IGNORED, fault)
+        self._render_fault = fault
+        return None if fault else self.rendering
+
+    def setback(self, key: str) -> Refusal | None:
+        setback = self.cache.peek(key, Setback)
+        return setback.refusal if setback and time.monotonic() < setback.until else None
+
+    async def join(self, key: str, job: Job, make: Make, share: bool, seconds: float) -> Document | Refusal:
+        """One conversion serves all who wait for it, and goes on to fill the cache if they leave."""
+        slot = key, asyncio.get_running_loop()
+
+        async def convert() -> Document | Refusal:
+            try:
+                result = await make(job)
+            finally:
+                self.budget.give_back(len(job.html))
+                del self._converting[slot]
+            if isinstance(result, Document):
+                self.cache.put(key, result, share)
+            elif result.reason not in _PASSING_TROUBLE:
+                self.cache.put(key, Setback(result, time.monotonic() + RETRY_PAGE_AFTER))
+            return result
+
+        if slot not in self._converting:
+            if not self.budget.take(len(job.html)):
+                return Refusal(Reason.BUSY, "too many pages are in memory")
+            self._converting[slot] = asyncio.create_task(convert())
+        done, _ = await asyncio.wait([self._converting[slot]], timeout=seconds)
+        return done.pop().result() if done else Refusal(Reason.DEADLINE, f"{seconds:g} s")
+
+    def invalidate(self, scope: Scope, visit: Visit) -> None:
+        """A write to a URL ends its freshness (RFC 9111 §4.4)."""
+        self.cache.forget(page_key(scope, visit), share=True)
+
+
+def page_url(scope: Scope, visit: Visit) -> str:
+    query: bytes = scope["query_string"]
+    return (
+        visit.site
+        + (visit.page or visit.path)
+        + (f"?{query.decode('latin-1')}" if query or scope.get("query_mark") else "")
+    )
+
+
+def page_key(scope: Scope, visit: Visit) -> str:
+    # The public URL may be one for all hosts, and the origin may read any of these.
+    return key_of(page_url(scope, visit), visit.visitor.scheme, visit.visitor.host, value_of(scope["headers"], b"host"))
