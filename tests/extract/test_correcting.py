@@ -112,10 +112,17 @@ SIGN_UP = "Sign up for our weekly letter"
         ("<div class=Ad_box__a8Xk2><p id=x>a</p></div>", "", "drop", 'div[class*="Ad_box__"]', True),
         ("<div data-testid=share><p id=x>a</p></div>", "", "drop", 'div[data-testid="share"]', True),
         (f"<p>a</p><p id=x>{SIGN_UP} 2031</p>", "<p>a</p><p>b</p>", "drop", f'main > p:contains("{SIGN_UP}")', True),
+        (
+            f"<div id=a><p id=x>{SIGN_UP}</p>b</div>",
+            f"<div id=b><p>{SIGN_UP}</p></div>",
+            "drop",
+            f'div > p:contains("{SIGN_UP}")',
+            True,
+        ),
         # The only list here may be an article's own list there.
         ("<p>a</p><ul id=x><li>1</li></ul>", "<ul><li>Flour</li></ul>", "drop", "main > ul", False),
         ("<p>a</p><h2 id=x>Related</h2>", "<h2>Related work</h2>", "drop", "main > h2", False),
-        ("<p>a</p><h2 id=x>Related</h2>", "<h2>Related</h2>", "drop", "main > h2", True),
+        ("<p>a</p><h2 id=x>Related</h2>", "<h2>Related</h2>", "drop", 'main > h2:contains("Related")', True),
         ("<p>a</p><div class=box id=x>1</div>", f"<div class=box>{'word ' * 200}</div>", "drop", "div.box", False),
         ("<p>Apples</p><p id=x>Pears</p>", "<p>Plums</p><p>Figs</p>", "keep", "main > p:nth-of-type(2)", True),
         ("<p>a</p><o:p id=x>1</o:p><o:p>2</o:p>", "", "keep", "main > *:nth-child(2)", True),

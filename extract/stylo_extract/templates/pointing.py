@@ -40,8 +40,12 @@ def point_at(element: Element, action: Action, alike: bool, others: Sequence[Ele
     """`others` are the roots of other pages. With `alike`, the selector covers every element of the same name."""
     root = element.getroottree().getroot()
     candidates = sorted((each for same in _wrappers(element) for each in _candidates(same)), key=lambda c: c.cost)
-    kind = next((each for each in candidates if ":" not in each.css and stands_alone(each.css.split("> ")[-1])), None)
-    family = len(matches(root, kind.css)) if kind else 1
+    # Its like have its name, or failing that its first words.
+    named = [each for each in candidates if ":" not in each.css and stands_alone(each.css.split("> ")[-1])]
+    worded = [each for each in candidates if ":contains" in each.css and each.element is element]
+    kinds = {each: len(matches(root, each.css)) for each in [it for it in named if it.cost == named[0].cost] or worded}
+    kind = min(kinds, key=lambda each: (kinds[each] == 1, kinds[each]), default=None)
+    family = kinds[kind] if kind else 1
     if alike and kind:
         exact = [kind]
     else:
@@ -77,8 +81,10 @@ def _is_portable(candidate: _Candidate, action: Action, found: list[list[Element
     if candidate.telling:
         most = _GROWTH * len(text_of(candidate.element)) + _SLACK
         return all(len(text_of(element)) <= most for element in elsewhere)
-    opening = _opening(candidate.element)[1]
-    return bool(opening and elsewhere) and all(_opening(element)[1] == opening for element in elsewhere)
+    if not re.search(r"[.#\[]|:contains", candidate.css.split(" > ")[-1]):
+        return False  # a few pages cannot vouch for a place alone
+    opening = _opening(candidate.element)
+    return bool(opening and elsewhere) and all(_opening(element) == opening for element in elsewhere)
 
 
 def _wrappers(element: Element) -> list[Element]:
@@ -109,8 +115,9 @@ def _names(element: Element) -> list[tuple[float, str]]:
 def _candidates(element: Element) -> Iterator[_Candidate]:
     tag = steps_of(element).names[0]
     own = [(cost, name, cost < 2 and stands_alone(name)) for cost, name in _names(element)[:4]]
-    child, phrase = _opening(element)
-    if phrase:
+    openings = list(_openings(element))
+    # A box's heading may be the same on every page. If it is short, later words at least tell this box from others.
+    for child, phrase in dict.fromkeys(openings[:1] + [it for it in openings if len(it[1]) >= _TELLING_PHRASE][:1]):
         words = f':contains("{phrase}")'
         words = words if child is None else f":has(> {steps_of(child).names[0]}{words})"
         own.append((2.5, (own[0][1] if own[0][2] else tag) + words, len(phrase) >= _TELLING_PHRASE))
@@ -131,15 +138,21 @@ def _places(element: Element) -> Iterator[tuple[float, str]]:
     """Beginnings for a selector: the parent, and the nearest ancestors with a good name."""
     if (parent := element.getparent()) is None:
         return
-    cost, name = _names(parent)[0]
+    (cost, name), *others = _names(parent)
     yield 0.2 * cost, f"{name} > "
+    if "#" in name:  # an id is often the page's own
+        yield 0.2 * others[0][0], f"{others[0][1]} > "
     named = (best for above in parent.iterancestors() if (best := _names(above)[0])[0] < 1.6)
     for distance, (_, landmark) in enumerate(islice(named, _REACH)):
         yield 0.2 * cost + 0.3 + 0.05 * distance, f"{landmark} {name} > "
 
 
-def _opening(element: Element) -> tuple[Element | None, str]:
-    """The element's first words, and the child that holds them if they are not its own."""
+def _opening(element: Element) -> str:
+    return next(_openings(element), (None, ""))[1]
+
+
+def _openings(element: Element) -> Iterator[tuple[Element | None, str]]:
+    """The first words of each of the element's first parts, and in a box the child that holds them."""
     pieces: list[tuple[Element | None, str]] = [(None, element.text or "")]
     for child in islice(element, 8):
         if child.tag not in ("script", "style"):
@@ -150,8 +163,7 @@ def _opening(element: Element) -> tuple[Element | None, str]:
         phrases = _PHRASE.findall(text.strip()[:400])
         if phrase := max(phrases, key=lambda each: min(len(each), _TELLING_PHRASE), default=""):
             is_box = has(element, "p", "div", "ul", "ol", "h2", "h3", "h4")
-            return holder if is_box else None, phrase
-    return None, ""
+            yield holder if is_box else None, phrase
 
 
 def _by_position(element: Element) -> str:

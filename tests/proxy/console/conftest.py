@@ -1,10 +1,10 @@
-"""The console in real Chromium. One browser and one gateway serve all of these tests."""
+"""The console in real Chromium. One browser and one gateway serve each file's tests."""
 
 from urllib.parse import urlencode
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from tests.proxy.render.apps import need_browser
 from tests.support.api import Api
 from tests.support.gateway import running_gateway
 from tests.support.net import CRAWLER, PATIENCE, eventually
@@ -70,25 +70,22 @@ class Console:
         return self.gateway.get(path, headers | {"Host": f"127.0.0.1:{self.gateway.port}"}).text
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
-    need_browser()
-    from playwright.sync_api import expect, sync_playwright
-
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         program = need("chromium", "chromium-browser", "google-chrome")
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def origin():
     with ScriptedOrigin() as server:
         server.site({f"/notes/{name}": story(name).encode() for name in STORIES})
         yield server
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def gateway(origin, tmp_path_factory):
     folder, files = tmp_path_factory.mktemp("console"), {"policies.yaml": POLICIES}
     with running_gateway(folder, origin.url, "--workers", 1, files=files, env={"STYLO_ADMIN_TOKEN": TOKEN}) as running:

@@ -7,12 +7,12 @@ import time
 from urllib.parse import urlencode
 
 import pytest
+from playwright.sync_api import expect
 
 from stylo_proxy.admin.reader import assets
 from tests.support.net import fetch
 from tests.support.orchard import HOURS, story
 
-expect = pytest.importorskip("playwright.sync_api").expect
 RUN = "top.document.title=top.sessionStorage.getItem('stylo-token');top.ran=1"
 PICTURE = f'<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"><script>{RUN}</script></svg>'.encode()
 

@@ -1,13 +1,13 @@
 """Fixing a page in the reader."""
 
 import pytest
+from playwright.sync_api import expect
 
 from stylo_extract.config_file import parse
 from stylo_extract.templates.format import Template
 from tests.support.net import eventually
 from tests.support.orchard import HOURS, OFFER, STORIES, story
 
-expect = pytest.importorskip("playwright.sync_api").expect
 MINE = '# Written by hand.\nhost: "127.0.0.1"\nrules:\n  - {role: CookieBanner, selectors: .cookies} # legal asked\n'
 
 
@@ -101,6 +101,11 @@ def test_links_stay_in_the_reader_and_going_back_finds_the_unsaved_changes(conso
     console.button("Forward").click()
     expect(console.site.locator("h1")).to_have_text("Pressing")
     expect(console.button("Save template")).to_be_hidden()
+
+
+def test_a_page_opens_at_its_content(console, origin):
+    console.read(origin.serving(story("pruning", head="<style>nav { height: 3000px }</style>").encode()))
+    expect(console.site.locator("h1")).to_be_in_viewport()
 
 
 def test_a_newer_edit_is_built_on_and_not_overwritten(console):

@@ -2,12 +2,10 @@
 
 import re
 
-import pytest
+from playwright.sync_api import expect
 
 from tests.support.net import PERSON
 from tests.support.orchard import story
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 
 def test_traffic_shows_who_came_and_why(console):

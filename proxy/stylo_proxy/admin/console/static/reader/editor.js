@@ -270,7 +270,7 @@ export class Editor {
         h(
           "span.faint",
           {},
-          "Click a block to keep or drop it, or use ",
+          "Click a block, or use ",
           ["↑", "↓", "Enter"].map((key) => h("kbd", {}, key)),
         ),
       );

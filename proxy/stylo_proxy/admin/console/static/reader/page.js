@@ -43,7 +43,7 @@ export class PagePane {
 
     this.frame.on("click", (event) => {
       const [href, number] = this.meaning(event);
-      this.stage.focus({ preventScroll: true });
+      this.stage.focus({ preventScroll: true, focusVisible: false });
       if (href) onfollow(href);
       else if (number !== null) (this.isBox(number) ? onselect : ontoggle)(number);
     });
@@ -140,6 +140,13 @@ export class PagePane {
     const { top, left } = this.elements.get(number).getBoundingClientRect();
     this.tag.style.top = `${Math.max(2, top - this.tag.offsetHeight - 3)}px`;
     this.tag.style.left = `${Math.max(2, Math.min(left, this.stage.clientWidth - this.tag.offsetWidth - 2))}px`;
+  }
+
+  /** Past the menus, so that the page opens where the Markdown does. */
+  revealContent() {
+    const blocks = this.frame.document.querySelectorAll('[data-stylo-block="content kept"]');
+    const first = [...blocks].find((element) => this.isSeen(element));
+    if (first) this.frame.reveal(first);
   }
 
   select(number) {

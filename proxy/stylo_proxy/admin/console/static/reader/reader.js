@@ -9,7 +9,7 @@ import { OutputPane } from "./output.js";
 import { PagePane } from "./page.js";
 
 const FALLBACKS = {
-  "app-shell": "The page is empty until its scripts run; add `render: auto` to its rule.",
+  "app-shell": "The page is empty until its scripts run; set render: auto on its rule.",
   empty: "No more than a title is left, so they get the HTML.",
   "no-transform": "The origin forbids changing the page.",
   pass: "Your rules give them the HTML.",
@@ -125,6 +125,7 @@ export function reader(root, status) {
       if (overtaken()) return;
       document.title = `${pathname} · Stylo`;
       editor.start(draft);
+      page.revealContent();
     } catch (error) {
       if (overtaken()) return;
       [welcome.hidden, panes.hidden] = [false, true];
@@ -142,10 +143,7 @@ export function reader(root, status) {
     const starts = h("div.row", {}, h("a.button", { href: link("reader", { path: "/" }) }, "The home page"));
     fill(
       welcome,
-      empty(
-        "See a page as crawlers see it",
-        "Enter a path above. Then click any block to keep or drop it, and save that as a template.",
-      ),
+      empty("See a page as crawlers see it", "Enter a path, click blocks to keep or drop them, and save."),
       starts,
     );
     path.focus();
