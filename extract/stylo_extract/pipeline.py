@@ -50,9 +50,9 @@ def convert(
     selection = select(page, options, template, learner, learn)
     reading, wanted = selection.reading, KEPT[options.profile]
     # What an operator chose is final, and a profile without content may not have read any.
-    automatic = selection.match != "operator" and wanted >= CONTENT
+    automatic = not selection.is_final and wanted >= CONTENT
     if automatic and not page.paywalled and "embedded" not in options.skip:
-        recover(page, reading, options)
+        recover(page, reading, options, selection.ruled)
     shell = app_shell(page, reading.blocks) if automatic else None
     removals = withheld + reading.removals
     if options.explain:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stylo_extract.content.classify import classify
+from stylo_extract.content.recover import NOTHING_RULED, Ruled
 from stylo_extract.content.sweep import sweep
 from stylo_extract.hosts import host_and_path
 from stylo_extract.layouts.learner import Learner
@@ -10,6 +11,7 @@ from stylo_extract.options import Options
 from stylo_extract.page.blocks import Reading
 from stylo_extract.page.parse import Page
 from stylo_extract.page.read import read
+from stylo_extract.page.tree import text_of
 from stylo_extract.roles import KEPT, Role
 from stylo_extract.templates.format import Rule, Template
 from stylo_extract.templates.marks import BODY, Marking, Marks, make_readable, mark
@@ -23,6 +25,7 @@ class Selection:
     match: str
     warnings: tuple[str, ...] = ()
     is_final: bool = False  # an operator named the content itself
+    ruled: Ruled = NOTHING_RULED
 
 
 def select(page: Page, options: Options, template: Template | None, learner: Learner | None, learn: bool) -> Selection:
@@ -31,7 +34,10 @@ def select(page: Page, options: Options, template: Template | None, learner: Lea
         compile_selector(options.selector)
         rules = (Rule(role=Role.MAIN_CONTENT, selectors=(options.selector,)),)
     marking = mark(page, rules, host_and_path(page.url)[1])
+    kept = frozenset(element for element, role in marking.marks.items() if role in KEPT[options.profile])
+    ruled = Ruled(kept, tuple(text_of(element) for element in marking.marks if element not in kept))
     selection = _select(page, options, marking, None if options.selector else learner, learn)
+    selection.ruled = ruled
     if not selection.is_final:
         sweep(selection.reading.blocks, options.profile)
     for note in selection.reading.notes.values() if marking.marks else ():

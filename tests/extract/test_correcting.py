@@ -99,7 +99,9 @@ def test_losing_embedded_content_is_announced():
     data = json.dumps({"@type": "Article", "articleBody": " ".join(STORIES["pruning"])})
     html = f"<script type=application/ld+json>{data}</script><h1>Pruning</h1><footer><p>{HOURS}</p></footer>"
     assert "cannot be kept or dropped" in correct(html, {}).notes[0]
-    assert "Saving would lose" in correct(html, {"footer": "keep"}).notes[-1]
+    kept = correct(html, {"footer": "keep"}).result.text
+    assert HOURS in kept and STORIES["pruning"][0] in kept
+    assert "Saving would lose" in correct(html, {"footer": "only"}).notes[-1]
 
 
 SIGN_UP = "Sign up for our weekly letter"

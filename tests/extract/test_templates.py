@@ -1,9 +1,11 @@
+import json
+
 import pytest
 
 from stylo_extract import Extractor
 from stylo_extract.config_file import ConfigError
 from stylo_extract.templates.folder import TemplateFolder
-from tests.support.sites import is_whole, post
+from tests.support.sites import is_whole, paragraphs, post
 
 TABLE = (
     "<table id=t><tr><th>Port<th>Fee<tr class=a><td>Leith<td>4 <i class=x>secret</i><tr class=b><td>Oban<td>5</table>"
@@ -81,3 +83,22 @@ def test_a_button_that_a_selector_names_is_kept(convert):
 def test_content_selectors_that_find_only_headings_fall_back(convert):
     result = convert(post(1), MainContent=[".gone", "h1"])
     assert is_whole(result, 1) and result.match != "operator" and "only headings" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("dropped", "recovered"), [(".banner", True), (".members", False)])
+def test_a_template_that_only_drops_keeps_embedded_content_unless_that_repeats_what_it_drops(
+    convert, dropped, recovered
+):
+    first, *rest = paragraphs(1)
+    data = json.dumps({"@type": "NewsArticle", "articleBody": "\n".join([first, *rest])})
+    html = (
+        f'<h1>Voyage</h1><p class="members">{rest[0][:80]}</p><div class="banner">Our shop is open on Sundays</div>'
+        f'<script type="application/ld+json">{data}</script>'
+    )
+    result = convert(html, Boilerplate=dropped)
+    assert (result.match, is_whole(result, 1), rest[0][:80] in result.text) == ("operator", recovered, recovered)
+
+
+def test_a_template_that_only_drops_does_not_hide_an_app_shell(convert):
+    html = '<div class="banner">We use cookies</div><div id="root"></div><script src="/app.js"></script>'
+    assert convert(html, CookieBanner=".banner").app_shell == "React"

@@ -1,5 +1,8 @@
 """What to do when a page's visible content is thin: look for it elsewhere, or see that the page needs rendering."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from lxml import etree
 
 from stylo_extract.content.classify import classify
@@ -8,13 +11,15 @@ from stylo_extract.options import Options
 from stylo_extract.page.blocks import Block, Reading
 from stylo_extract.page.parse import Page, parse
 from stylo_extract.page.read import read
-from stylo_extract.page.tree import has, text_of
+from stylo_extract.page.tree import Element, has, text_of
 from stylo_extract.roles import CONTENT, Role
 
 # Embedded text must be this many times the visible text, or it is only a summary of it.
 _GAIN = 3
 _SHORTEST = 40
 _LONGEST_TEASER = 2000
+_TELLING = 12  # characters: any shorter text may stand in an article by chance
+_MOST_COMPARED = 2000
 _SHELL_TEXT = 200
 _LONGEST_SPLASH = 80
 _MOUNTS = etree.XPath(
@@ -33,7 +38,30 @@ _FRAMEWORKS = {
 }
 
 
-def recover(page: Page, reading: Reading, options: Options) -> None:
+class Ruled(NamedTuple):
+    """What an operator's template decided, which embedded content must not undo."""
+
+    kept: frozenset[Element]
+    removed: tuple[str, ...]  # the text of each element
+
+    def keeps(self, block: Block) -> bool:
+        return bool(self.kept) and not self.kept.isdisjoint((block.element, *block.element.iterancestors()))
+
+    def forbids(self, blocks: list[Block]) -> bool:
+        texts = [block.text for block in blocks]
+        return _opens_any(self.removed, texts) or _opens_any(texts, self.removed)
+
+
+NOTHING_RULED = Ruled(frozenset(), ())
+
+
+def _opens_any(texts: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether the opening of a text stands in the others. Spaces are left out, since blocks may be parted otherwise."""
+    said = "".join(others).replace(" ", "")
+    return any(len(text) >= _TELLING and text[:60].replace(" ", "") in said for text in texts[:_MOST_COMPARED])
+
+
+def recover(page: Page, reading: Reading, options: Options, ruled: Ruled) -> None:
     """Add embedded content to the reading, in place of the visible blocks that it repeats."""
     if _content_size(reading.blocks) > _LONGEST_TEASER:
         return
@@ -43,10 +71,13 @@ def recover(page: Page, reading: Reading, options: Options) -> None:
     for source, thin in SOURCES:
         if html := source(page):
             found = _read_embedded(parse(html, page.url), options)
+            if ruled.forbids(found.blocks):
+                continue
             said = " ".join(block.text for block in found.blocks)
             if _content_size(found.blocks) >= max(_GAIN * visible, _SHORTEST) and (visible <= thin or teaser in said):
                 # With nothing better on the page, the classifier may have settled for the footer.
-                replaced = {block for block in shown if block.text.rstrip(".…") in said or _in_frame(block)}
+                settled = {block for block in shown if _in_frame(block) and not ruled.keeps(block)}
+                replaced = settled | {block for block in shown if block.text.rstrip(".…") in said}
                 reading.blocks = [block for block in reading.blocks if block not in replaced] + found.blocks
                 reading.notes |= found.notes
                 return

@@ -170,7 +170,7 @@ class Corrector:
         if count := len(draft.astray):
             yield f"{count} of the page's blocks could not be made to follow these choices. Read the Markdown first."
         if self._has_embedded(self.saved.result) and not self._has_embedded(draft.result):
-            yield "Saving would lose the content that comes from data embedded in this page: a template leaves it out."
+            yield "Saving would lose the content that comes from data embedded in this page."
 
     def _has_embedded(self, result: Result) -> bool:
         return any(element is None for element, _ in self.atlas.locate(result._reading.blocks))
