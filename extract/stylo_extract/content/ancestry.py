@@ -34,6 +34,8 @@ class Ancestry:
 
     def inside(self, nodes: Flags) -> Flags:
         """The blocks below any of the nodes."""
+        if not np.count_nonzero(nodes):
+            return np.zeros(len(self.leaf), bool)  # Most rules find nothing on most pages.
         below: Flags = np.logical_or.reduce(self.along(nodes))
         return below
 

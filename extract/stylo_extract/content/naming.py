@@ -11,7 +11,7 @@ from stylo_extract.roles import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
 _TOLD_BY_KIND = (Role.MAIN_CONTENT, Role.ARTICLE, Role.SUMMARY)
-_FEWEST_WARES = 6
+_FEWEST_WARES = 4
 _TRAIL = re.compile(r"\s[›»>/→]\s")
 
 
@@ -76,14 +76,15 @@ def name_roles(kept: Flags, page: Arrangement) -> list[Role]:
 def _wares(kept: Flags, page: Arrangement) -> Flags:
     """The name and the price on each card of a shop's grid. The model often prefers the prose round a grid to it."""
     tree, columns, found = page.tree, page.columns, page.nothing()
-    if page.priced.sum() < _FEWEST_WARES:
+    if page.priced.sum() < _FEWEST_WARES or page.survey.page["schema_article"]:
         return found
     prices = tree.total(page.priced)
     named = columns["linked"] * page.size * ~page.priced * (columns["target"] > SAME_PAGE) * (columns["is_copy"] == 0)
     cards = (page.repeats >= _FEWEST_WARES) & (page.count <= 25) & (prices > 0) & (prices <= 5)
     cards &= (tree.total(named) > 8) & (tree.total(named * kept) == 0) & (tree.start > page.title)
     card = tree.outermost(cards)
-    for node in np.unique(card[cards[card]]).tolist():
+    nodes = np.unique(card[cards[card]]).tolist()
+    for node in nodes if len(nodes) >= _FEWEST_WARES else ():
         start, end = tree.start[node], tree.end[node]
         found[start + (named[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
         found[start + page.priced[start:end].argmax()] = True

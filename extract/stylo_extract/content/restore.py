@@ -44,7 +44,8 @@ def reference(page: Arrangement, kept: Flags) -> Flags:
     data = (columns["kind"] == CODE) | (
         (columns["kind"] == TABLE) & (columns["linked"] < 0.2) & (columns["digit"] > 0.1)
     )
-    lists = np.array([markup.words[0] == "<dl" for markup in page.survey.markup])
+    lists = page.survey.nodes_of("disclosure")
+    lists[lists] = [page.survey.markup[node].words[0] == "<dl" for node in np.flatnonzero(lists).tolist()]
     return np.asarray(within & (data | tree.inside(lists)))
 
 
@@ -54,13 +55,15 @@ def holes(page: Arrangement, kept: Flags) -> Flags:
     before, after = page.nearest_marked(kept)
     around = tree.nearest(tree.total(kept) > 0)
     between = (before >= tree.start[around]) & (after < tree.end[around])
-    written = np.array([block.element.tag in WRITTEN_TAGS for block in page.blocks]) & ~page.heading
-    plain = written & (around == page.container) & (columns["linked"] < 0.5) & (columns["doubt_near"] > -0.25)
+    if not (between := between & ~kept & (page.kept_share(kept)[around] > 0.5)).any():
+        return between
+    plain = between & ~page.heading & (around == page.container) & (columns["linked"] < 0.5)
+    for at in np.flatnonzero(plain).tolist():
+        plain[at] = page.blocks[at].element.tag in WRITTEN_TAGS and columns["doubt_near"][at] > -0.25
     solid = (columns["nested"] == ALERTED) | ((columns["kind"] == TABLE) & (columns["linked"] < 0.5))
-    dense = page.kept_share(kept)[around] > 0.5
     figure = tree.nearest(page.survey.nodes_of("figure") & (tree.total(columns["images"]) > 0))
     solid |= (figure > 0) & (page.count[figure] <= 4) & (tree.wider[figure] == around)
-    return np.asarray(dense & between & (plain | solid))
+    return np.asarray(between & (plain | solid))
 
 
 def card_links(page: Arrangement, kept: Flags) -> Flags:
@@ -79,6 +82,8 @@ def card_links(page: Arrangement, kept: Flags) -> Flags:
 def card_prices(page: Arrangement, kept: Flags) -> Flags:
     """A card whose name is kept keeps its price."""
     tree, columns = page.tree, page.columns
+    if not page.priced.any():
+        return page.nothing()
     named = kept & (columns["linked"] > 0.5)
     cards = (page.repeats >= 3) & (page.count <= 15) & (tree.total(named) > 0) & (tree.total(kept & page.priced) == 0)
     return page.priced & tree.inside(cards)
@@ -89,6 +94,8 @@ def authors(page: Arrangement, kept: Flags) -> Flags:
     tree = page.tree
     # A short post in a box named `user-content` is no name.
     named = page.survey.nodes_of("byline") & ~page.survey.nodes_of("body") & (page.node_size < 300)
+    if not named.any():
+        return page.nothing()
     names = tree.inside(named) & (page.size > 1) & (page.size < SHORT)
     posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~names)) > 0) & (tree.total(names) > 0)
     post = tree.nearest(posts)

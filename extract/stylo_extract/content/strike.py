@@ -5,7 +5,7 @@ import numpy as np
 from stylo_extract.content.ancestry import Flags
 from stylo_extract.content.arrangement import SHORT, Arrangement
 from stylo_extract.content.features import shifted
-from stylo_extract.content.survey import BULLETED, CODE, NUMBERED, QUOTED, SAME_PAGE
+from stylo_extract.content.survey import BULLETED, CODE, NUMBERED, QUOTED, SAME_PAGE, UNNESTED
 
 
 def teasers(page: Arrangement, kept: Flags) -> Flags:
@@ -14,6 +14,8 @@ def teasers(page: Arrangement, kept: Flags) -> Flags:
     away = (columns["linked"] > 0.8) & (columns["target"] > SAME_PAGE)
     cards = (page.repeats >= 3) & (page.count > 1) & (page.count <= 8)
     in_card = tree.inside(cards & (tree.total(away & page.heading) == 1))
+    if not (in_card & kept).any():
+        return page.nothing()
     prose = kept & ~in_card & (page.size > SHORT) & (columns["linked"] < 0.3)
     if prose.sum() < 3:
         return page.nothing()
@@ -32,6 +34,8 @@ def contents(page: Arrangement, kept: Flags) -> Flags:
     )
     tree = page.tree
     lists = (tree.total(jumps) == page.count) & (page.count >= 3)
+    if not lists.any():
+        return page.nothing()
     is_small = page.size @ jumps < page.size @ kept / 3
     return np.asarray(tree.inside(lists) & is_small & ((kept & page.heading).sum() > 2))
 
@@ -39,11 +43,11 @@ def contents(page: Arrangement, kept: Flags) -> Flags:
 def comments(page: Arrangement, kept: Flags) -> Flags:
     """Readers' comments under an article. In a thread they are the content."""
     facts = page.survey.page
-    inside = page.tree.inside(page.survey.nodes_of("comments") & ~page.tree.covers(page.title))
     is_article = facts["schema_article"] or facts["og_type"] == 1 or facts["url_article"]
-    passed = np.cumsum(page.size * (kept & ~inside))
     if not is_article or facts["schema_thread"] or facts["url_thread"]:
         return page.nothing()
+    inside = page.tree.inside(page.survey.nodes_of("comments") & ~page.tree.covers(page.title))
+    passed = np.cumsum(page.size * (kept & ~inside))
     return np.asarray(inside & (passed > max(1500, 0.9 * passed[-1])))
 
 
@@ -53,13 +57,20 @@ def copies(page: Arrangement, kept: Flags) -> Flags:
     copy = (original < page.index) & kept[original] & (page.columns["nested"] < QUOTED) & (page.columns["kind"] < CODE)
     long = copy & (page.size > 2 * SHORT)
     passages = (tree.total(page.size * copy) == page.node_size) & (tree.total(long) >= 4)
-    return np.asarray(tree.inside(passages) | (long & (original == shifted(original.astype(float), -1))))
+    # A summary beside a product's picture, say, that its description has too. A manual or a thread repeats on purpose.
+    path, facts = page.survey.path[tree.leaf], page.survey.page
+    retold = (
+        (path != path[original]) & (page.columns["nested"] == UNNESTED) & (not facts["url_docs"] + facts["url_thread"])
+    )
+    return np.asarray(tree.inside(passages) | (long & (retold | (original == shifted(original.astype(float), -1)))))
 
 
 def credits(page: Arrangement, kept: Flags) -> Flags:
     """A row such as "Posted … in … by …", of which each word is a block. The front matter has its date and author."""
     tree, columns = page.tree, page.columns
     joining = (page.size > 1) & (page.size < 4) & (columns["digit"] + columns["upper"] + columns["linked"] == 0)
+    if not joining.any():
+        return joining
     rows = (tree.total(joining) > 0) & (tree.total(page.within("details", "byline")) > 0) & (page.repeats == 1)
     return tree.inside(
         rows & (tree.total((page.size > SHORT / 2) | page.heading) == 0) & (tree.total(kept) < kept.sum())

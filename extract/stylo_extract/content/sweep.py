@@ -30,14 +30,13 @@ _WRITTEN = names("p li dt dd blockquote")
 def sweep(blocks: list[Block], profile: Profile) -> None:
     """Give what is litter the role Boilerplate."""
     if profile is Profile.AGENT_NAVIGATION:
-        for block in blocks:
+        for block in blocks:  # Pagination is among the related links, and it is a way round the site too.
             if block.role is Role.RELATED_LINKS and turns_page(block):
                 block.role = Role.SECONDARY_NAVIGATION
     wanted = KEPT[profile]
     kept = [block for block in blocks if block.role in wanted]
     for rule in _RULES if wanted >= CONTENT else (_beside_trail,):
-        litter = set(rule(kept))
-        if litter and len(litter) < len(kept):
+        if (litter := set(rule(kept))) and len(litter) < len(kept):
             for block in litter:
                 block.role = Role.BOILERPLATE
             kept = [block for block in kept if block not in litter]
@@ -55,7 +54,7 @@ def _labels(kept: list[Block]) -> list[Block]:
 
 def _is_label(block: Block) -> bool:
     tag, text = block.element.tag, block.text.lower()
-    if tag in ("li", "dt", "dd") or block.spans[0].kind == "code":
+    if tag in ("li", "dt", "dd") or block.spans[0].kind == "code" or text.endswith(":"):
         return False
     link = block.spans[0].link
     if _LABEL.fullmatch(text):
@@ -78,14 +77,16 @@ def _is_ornament(block: Block) -> bool:
     pictures = [span for span in block.spans if span.kind == "image"]
     if len(pictures) != 1 or any(span.kind == "note" for span in block.spans):
         return False
-    alt, source, link = pictures[0].text, pictures[0].source[:300], pictures[0].link
+    alt, source, link = pictures[0].text, pictures[0].source[:300].partition("?")[0], pictures[0].link
     if link and _SHARES.search(link.href[:80]):
         return True
     if "avatar" in classes_of(block.anchor):
         return True
+    if block.element.tag in ("p", "figure"):
+        return False  # A writer put it there.
     if not alt:
-        return _ORNAMENT.search(source.partition("?")[0]) is not None
-    return not link and len(alt) < 40 and alt.lower().endswith(" icon") and block.element.tag not in ("p", "figure")
+        return not source.endswith((".jpg", ".jpeg")) and _ORNAMENT.search(source[-80:]) is not None
+    return not link and len(alt) < 40 and alt.lower().endswith(" icon")
 
 
 def _names_again(kept: list[Block]) -> list[Block]:
@@ -118,7 +119,7 @@ def _lesser(first: Block, second: Block) -> list[Block]:
     kinds, links = {first.kind, second.kind}, {_target(first), _target(second)}
     if kinds - {"paragraph", "heading"} or len(links - {""}) > 1 or len(first.nests) != len(second.nests):
         return []
-    is_ticker = first.text.isupper() and first.element.tag == "li"
+    is_ticker = first.text.isupper() and bool(first.nests) and first.nests[-1].continues(second.nests[-1])
     if kinds == {"paragraph"} and {first.element.tag, second.element.tag} <= _WRITTEN and not is_ticker:
         return []
     lesser = min(second, first, key=lambda b: (b.level == 1, bool(_target(b)), b.kind == "heading"))
@@ -141,7 +142,7 @@ def _related_twice(kept: list[Block]) -> list[Block]:
     found: list[Block] = []
     for target, group in groupby((block for block in kept if block.role is Role.RELATED_LINKS), _target):
         same = list(group)
-        if target and len(same) > 1:
+        if target and len(same) > 1 and not any(map(turns_page, same)):
             name = max(same, key=lambda block: (block.kind == "heading", min(len(block.text), 25)))
             found += [block for block in same if block is not name and not mentions(block.text, ("$", "€", "£", "¥"))]
     return found

@@ -8,7 +8,7 @@ from itertools import islice
 
 from stylo_extract.page.parse import Page
 from stylo_extract.page.schema import clean
-from stylo_extract.page.tree import Element, classes_of, has, text_of
+from stylo_extract.page.tree import Element, classes_of, text_of
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -112,7 +112,7 @@ def _is_aside(element: Element) -> bool:
 
 def _parts(element: Element) -> Iterator[Element]:
     apart = element.tag in ("nav", "aside", "article", "script", "style", "svg", "table", "blockquote", "figure", "pre")
-    apart = apart or (element.tag == "li" and has(element, "h2", "h3"))  # a listing's entry has a date of its own
+    apart = apart or (element.tag == "li" and element.find("h2/a") is not None)  # a listing's entry
     if not apart and element.get("hidden") is None and not _ELSEWHERE.search(classes_of(element)):
         yield element
         for child in element:

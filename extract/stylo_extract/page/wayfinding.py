@@ -11,6 +11,7 @@ _PAGE_TURN = re.compile(r"[\W\d]*(?:(?:next|prev(?:ious)?|older|newer|first|last
 _PAGE_ADDRESS = re.compile(r"[/?&](?:paged?|pg|offset|start)[-/=]\d")
 _SEPARATORS = " \t\r\n\xa0/\\|>›»→·•:❯⟩"
 _LONGEST_CRUMB = 200
+_MOST_CRUMBS = 10
 
 
 def turns_page(block: Block) -> bool:
@@ -67,6 +68,8 @@ def _trail(blocks: list[Block], title: str) -> list[Block]:
             if text := plain_text(list(run)).strip(_SEPARATORS):
                 crumbs.append([Span("text", text, 0, link)])
     names = [key(crumb[0].text) for crumb in crumbs]
+    if len(names) > _MOST_CRUMBS:
+        return blocks  # a menu under a trail's name
     if names in ([], [key(title)]):
         return []
     # A style sheet may draw the trail from right to left, so that its end stays in sight on a phone.

@@ -222,3 +222,9 @@ def test_an_author_is_a_name(declared, name):
 )
 def test_the_date_of_something_else_is_not_the_page_s(head, body):
     assert extract(page(body + paragraphs(), head=head), URL).metadata.published == ""
+
+
+def test_a_passage_that_two_parts_of_a_page_hold_is_written_once(only_prose):
+    said = f"{PROSE[0]} {PROSE[1]}"
+    html = page(f'<main><h1>The lock</h1><div class="lead">{said}</div>{paragraphs([PROSE[2], said, PROSE[3]])}</main>')
+    assert lines(html, url="https://example.test/lock") == ["The lock", said, *PROSE[2:]]
