@@ -1,12 +1,15 @@
 """Content codings: decoding an origin's page within a limit, and compressing Markdown."""
 
+import asyncio
 import gzip
 import io
 import re
 import sys
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
+from typing import TypeVar
 
 import brotli
 
@@ -19,9 +22,23 @@ else:
 
 _WEIGHTED = re.compile(rb"([\w*-]+)\s*(?:;\s*q\s*=\s*(\d(?:\.\d*)?))?")
 
+# Just one: with more, a burst of crawlers takes every core from the event loop, and each thread keeps a heap.
+_THREAD = ThreadPoolExecutor(1, "stylo-codings")
+
+Value = TypeVar("Value")
+
+
+async def in_thread(work: Callable[[], Value]) -> Value:
+    return await asyncio.wrap_future(_THREAD.submit(work))
+
 
 def _gunzip(data: bytes, most: int) -> bytes:
-    return gzip.GzipFile(fileobj=io.BytesIO(data)).read(most)
+    """In one call where there is one member. GzipFile takes the interpreter's lock again for every few kilobytes."""
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    page = stream.decompress(data, most)
+    if stream.unused_data or not data:
+        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(most)
+    return _whole(page, stream.eof or len(page) >= most)
 
 
 def _unzstd(data: bytes, most: int) -> bytes:

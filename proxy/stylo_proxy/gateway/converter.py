@@ -17,7 +17,7 @@ from stylo_extract.layouts.learner import Drift, Learner
 from stylo_extract.options import Options
 from stylo_extract.pipeline import Result, convert
 from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
-from stylo_proxy.gateway.pool import BEGUN, frame
+from stylo_proxy.gateway.pool import BEGUN, frame, release_memory
 from stylo_proxy.settings import Limits
 from stylo_proxy.statistics.thin import is_thin
 
@@ -118,6 +118,8 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     os.nice(NICENESS)
+    with suppress(AttributeError, OSError):  # on Linux, being handed a page then does not preempt the worker
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     parent = _Parent(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # a stray print must not land among the frames
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[parent])
@@ -129,10 +131,14 @@ def main() -> None:
         learner = Learner(str(receive()))
         try:
             _warm_up()
-            while isinstance(job := receive(), Job):
-                parent.tell(BEGUN)
-                parent.tell(run(job, learner))
-                parent.tell(*learn(learner))
+            while True:
+                if isinstance(job := receive(), Job):
+                    parent.tell(BEGUN)
+                    parent.tell(run(job, learner))
+                    parent.tell(*learn(learner))
+                else:  # told to rest
+                    gc.collect()
+                    release_memory()
         finally:
             learner.close()
 

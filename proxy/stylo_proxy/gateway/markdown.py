@@ -146,7 +146,7 @@ class MarkdownResponse:
         """Documents are filed under their page's digest, so only a client sent the same bytes can be given one."""
         coding = representation.coding(origin)
         decode = partial(_decode, coding, body, self._shared.limits.page_bytes)
-        decoded = await asyncio.to_thread(decode) if coding or len(body) > INLINE_BYTES else decode()
+        decoded = await codings.in_thread(decode) if coding or len(body) > INLINE_BYTES else decode()
         if isinstance(decoded, Refusal):
             return decoded
         html, digest = decoded
@@ -202,7 +202,7 @@ class MarkdownResponse:
     async def _compressed(self, document: Document, coding: bytes) -> bytes:
         key = f"{document.digest} {coding.decode()}"
         if not (body := self._cache.peek(key, bytes)):
-            body = await asyncio.to_thread(codings.ENCODERS[coding], document.body)
+            body = await codings.in_thread(partial(codings.ENCODERS[coding], document.body))
             if not document.has_expired:
                 self._cache.put(key, body)
         return body

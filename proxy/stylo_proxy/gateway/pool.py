@@ -4,6 +4,7 @@ Only one is kept while there is nothing to do.
 """
 
 import asyncio
+import ctypes
 import logging
 import math
 import os
@@ -21,7 +22,7 @@ from stylo_proxy.settings import Settings
 
 log = logging.getLogger(__name__)
 
-BEGUN = "begun"
+BEGUN, REST = "begun", "rest"
 MAX_DEFAULT_PROCESSES = 8
 READY_SECONDS = 30  # to start up, or to finish learning from the page before
 IDLE_SECONDS = 30
@@ -45,6 +46,12 @@ def usable_cpus() -> int:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         return min(cpus, math.ceil(quota / period))
     return cpus
+
+
+def release_memory() -> None:
+    """glibc keeps what a burst of pages has freed until it is asked for it. Other C libraries lack the call."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Process:
@@ -115,6 +122,7 @@ class ProcessPool:
             self._idle.append(await self._start())
 
     async def _keep_tidy(self) -> None:
+        released_at = time.monotonic()
         while True:
             await asyncio.sleep(IDLE_SECONDS / 10)
             rested = [process for process in self._idle if time.monotonic() > process.used_at + IDLE_SECONDS]
@@ -123,6 +131,11 @@ class ProcessPool:
                 await asyncio.gather(*(process.close() for process in spare))
                 if not self._idle:
                     await self.warm_up()
+            if any(process.used_at > released_at for process in rested):
+                released_at = time.monotonic() - IDLE_SECONDS
+                for process in self._idle:
+                    process.tell(REST)
+                await asyncio.to_thread(release_memory)
 
     async def convert(self, job: Job) -> Document | Refusal:
         if self._room <= 0:
