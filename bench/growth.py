@@ -1,12 +1,10 @@
 """Time and memory for pages of many shapes, at their usual size and at ten times that."""
 
-import ctypes
 import gc
 import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -17,6 +15,7 @@ from bench.report import Findings, Row, table
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.options import Options
 from stylo_extract.pipeline import convert
+from stylo_proxy.gateway.pool import release_memory
 from tests.support.programs import memory_of
 
 TARGET = 12
@@ -82,8 +81,7 @@ def first_page(html: bytes) -> float:
 def peak(html: bytes) -> int:
     """Bytes by which the process grows. It is a new one, since memory that an earlier page freed would be reused."""
     first_page(html[:2000] + SENTENCE.encode())
-    with suppress(AttributeError):  # only glibc has it
-        ctypes.CDLL(None).malloc_trim(0)
+    release_memory()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = memory_of(os.getpid())
     first_page(html)

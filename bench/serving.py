@@ -26,6 +26,7 @@ ROUNDS = 3
 PAGE_BYTES = 75_000
 CONNECTIONS = 32
 PEOPLE_A_SECOND = 200
+CALM_MILLISECONDS = 25  # beyond this idle p99, twice as much would be no test
 PERSON = net.PERSON | {
     "Accept-Encoding": "gzip, deflate, br, zstd",
     "Sec-Fetch-Dest": "document",
@@ -154,6 +155,8 @@ def latency(corpus: Corpus, seconds: int) -> Findings:
         path, _ = usual_page(gateway, corpus)
         browse(gateway.port, path, 1)
         idle = p99(browse(gateway.port, path, ROUNDS * seconds))
+        if idle > CALM_MILLISECONDS:
+            raise Unmeasurable(f"p99 is {idle:.0f} ms with no crawl; run it again when the machine is idle")
         with crawl(gateway, corpus, ROUNDS * seconds) as crawler:
             busy = p99(browse(gateway.port, path, ROUNDS * seconds))
             rate_of(crawler)
