@@ -66,6 +66,14 @@ def holes(page: Arrangement, kept: Flags) -> Flags:
     return np.asarray(between & (plain | solid))
 
 
+def terms(page: Arrangement, kept: Flags) -> Flags:
+    """A kept definition keeps its term, which is often only a link."""
+    found = page.nothing()
+    for at in np.flatnonzero(~kept[:-1] & kept[1:]).tolist():
+        found[at] = page.blocks[at].element.tag == "dt"
+    return found
+
+
 def card_links(page: Arrangement, kept: Flags) -> Flags:
     """A kept card that has lost its link gets back the longest."""
     tree, linked = page.tree, page.columns["linked"] * page.size
@@ -170,4 +178,4 @@ def pictures(page: Arrangement, kept: Flags) -> Flags:
     return np.asarray(~has_text & beside & ~apart)
 
 
-RULES = (reference, holes, card_links, card_prices, authors, offer, embeds)
+RULES = (reference, holes, terms, card_links, card_prices, authors, offer, embeds)

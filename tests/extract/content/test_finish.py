@@ -228,3 +228,12 @@ def test_a_passage_that_two_parts_of_a_page_hold_is_written_once(only_prose):
     said = f"{PROSE[0]} {PROSE[1]}"
     html = page(f'<main><h1>The lock</h1><div class="lead">{said}</div>{paragraphs([PROSE[2], said, PROSE[3]])}</main>')
     assert lines(html, url="https://example.test/lock") == ["The lock", said, *PROSE[2:]]
+
+
+def test_a_definition_keeps_its_term(only_prose):
+    entries = "".join(
+        f'<dt><a href="/{n}">The long narrow boat that the trust hires out as boat {n}</a><dd>{PROSE[n]}'
+        for n in range(2)
+    )
+    said = lines(page(f"<main><h1>The lock</h1><dl>{entries}</dl></main>"), "main-content-only")
+    assert [line[-6:] for line in said[1::2]] == ["boat 0", "boat 1"]
