@@ -70,7 +70,7 @@ def credits(page: Arrangement, kept: Flags) -> Flags:
     tree, columns = page.tree, page.columns
     joining = (page.size > 1) & (page.size < 4) & (columns["digit"] + columns["upper"] + columns["linked"] == 0)
     if not joining.any():
-        return joining
+        return page.nothing()
     rows = (tree.total(joining) > 0) & (tree.total(page.within("details", "byline")) > 0) & (page.repeats == 1)
     return tree.inside(
         rows & (tree.total((page.size > SHORT / 2) | page.heading) == 0) & (tree.total(kept) < kept.sum())
