@@ -18,11 +18,11 @@ PACKAGE = Path(__file__).parent
 BUILT = PACKAGE / "_built" / str(sys.implementation.cache_tag)
 _HOT = {
     "": "document",
-    "content": "lexicon markup survey",
+    "content": "lexicon markup survey sweep",
     "layouts": "fingerprint gate sketch steps",
     "markdown": "escape inline spans tables writer",
-    "page": "blocks css outline reader repair rules spacing tree urls",
-    "page/elements": "images lists tables text",
+    "page": "blocks css outline reader repair rules spacing tree urls wayfinding",
+    "page/elements": "controls icons images lists math tables text twins",
 }
 SOURCES = [Path(folder, f"{name}.py") for folder, names in _HOT.items() for name in names.split()]
 GROUP = "stylo_extract_hot"  # the library that holds them all

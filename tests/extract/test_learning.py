@@ -202,3 +202,10 @@ def test_the_index_finds_just_the_frames_that_comparing_with_each_would():
         assert FrameIndex(frames).like(frame) == sorted(alike, key=lambda name: -similarity(frame, frames[name]))
         found += len(alike)
     assert 200 < found < 1400
+
+
+def test_a_hit_keeps_pagination_for_an_agent_that_navigates():
+    pager = '<nav class="pagination"><a href="/log/page/2">Next page</a></nav>'
+    extractor = taught(lambda number: post(number, after=pager))
+    result = extractor.extract(post(9, after=pager), URL, profile="agent-navigation")
+    assert (result.match, result.text.splitlines()[-1]) == ("hit", "Next page")

@@ -16,7 +16,7 @@ from stylo_extract.page.blocks import Block, Reading
 from stylo_extract.page.parse import Page
 from stylo_extract.page.read import read
 from stylo_extract.page.tree import Element, children_of, tag_of
-from stylo_extract.roles import KEPT, Role
+from stylo_extract.roles import KEPT, Profile, Role
 
 Place = TypeVar("Place")
 
@@ -143,9 +143,11 @@ def read_by(
 ) -> tuple[Reading, Tally]:
     # What the profile drops is passed over while it says what it usually does. Otherwise it is read, to be weighed.
     roles = [Role.UNKNOWN if rule.role in _UNREAD else rule.role for rule in rules]
+    # Pagination stands among the related links, and is navigation too.
+    needed = KEPT[options.profile] | ({Role.RELATED_LINKS} if options.profile is Profile.AGENT_NAVIGATION else set())
     for index, wording in raw_hashes(rules, found).items():
         rule = rules[index]
-        if rule.role not in KEPT[options.profile] and wording == rule.usual != 0:
+        if rule.role not in needed and wording == rule.usual != 0:
             roles[index] = Role.BOILERPLATE
     reading = read(page, options, {element: roles[index] for element, index in found.items()}, _UNREAD)
     return reading, _tally(rules, found, reading.blocks)
