@@ -209,3 +209,13 @@ def test_a_hit_keeps_pagination_for_an_agent_that_navigates():
     extractor = taught(lambda number: post(number, after=pager))
     result = extractor.extract(post(9, after=pager), URL, profile="agent-navigation")
     assert (result.match, result.text.splitlines()[-1]) == ("hit", "Next page")
+
+
+def test_a_fit_that_failed_is_tried_again_for_a_new_page_but_not_for_another_copy(monkeypatch):
+    tried, extractor = [], Extractor()
+    monkeypatch.setattr("stylo_extract.layouts.lessons.fit_to", lambda pages, *_: tried.append(len(pages)))
+    for nonce in range(6):
+        extractor.extract(f"{post(1)}<!--{nonce}-->", URL)
+    assert tried == [4]
+    extractor.extract(post(2), URL)
+    assert tried == [4, 7, 4]

@@ -7,6 +7,7 @@ from stylo_extract.layouts.fitting import fit_to, try_on, widened
 from stylo_extract.layouts.frames import similarity
 from stylo_extract.layouts.gate import objection
 from stylo_extract.layouts.model import Evidence, Fit, Layout, Sketch, Version
+from stylo_extract.layouts.repeats import are_near_copies
 
 FIRST_PAGES = 4
 SUSTAINED = 3
@@ -29,6 +30,10 @@ def _keys(page: Sketch) -> frozenset[int]:
     return frozenset(key for node in page.nodes for key in node.keys)
 
 
+def _says_nothing_new(page: Sketch, other: Sketch) -> bool:
+    return _keys(page) == _keys(other) and are_near_copies(page, other)
+
+
 def promote(layout: Layout, fit: Fit | None, reason: str) -> None:
     if not (fit and layout.fit and fit.selectors() == layout.fit.selectors()):
         version = Version(number=layout.version + 1, time=int(time.time()), reason=reason)
@@ -42,6 +47,9 @@ def gather(layout: Layout, evidence: Evidence, page: Sketch, steps: Mapping[int,
         return
     pages = evidence.pages = [*evidence.pages, page][-_KEPT_PAGES:]
     if len(pages) < FIRST_PAGES:
+        return
+    if layout.failures and sum(_says_nothing_new(page, other) for other in pages[:-1]) >= FIRST_PAGES:
+        layout.failures += 1  # Fitting is the dearest step, and it has failed on just such pages.
         return
     fit = fit_to(pages, evidence.steps)
     if not fit and len(pages) > FIRST_PAGES:

@@ -1,9 +1,9 @@
 """Finds the boxes inside the content that say the same on every page, such as a newsletter's."""
 
-from collections.abc import Iterator
 from itertools import combinations
 
 from stylo_extract.layouts.frames import similarity
+from stylo_extract.layouts.model import Sketch
 from stylo_extract.layouts.pool import Part, Pool, Selector, by_page
 from stylo_extract.layouts.sketch import MAX_REPEATED_BLOCKS, UNREPEATABLE
 
@@ -31,8 +31,9 @@ def _said(parts: list[Part]) -> frozenset[int] | None:
 
 
 def _three_differ(pool: Pool, pages: list[int]) -> bool:
-    def likenesses(three: tuple[int, ...]) -> Iterator[float]:
-        wordings = [frozenset(pool.sketches[page].wording) for page in three]
-        return (similarity(one, other) for one, other in combinations(wordings, 2))
+    threes = combinations([pool.sketches[page] for page in pages], 3)
+    return any(not any(are_near_copies(*pair) for pair in combinations(three, 2)) for three in threes)
 
-    return any(max(likenesses(three)) < _NEAR_COPY for three in combinations(pages, 3))
+
+def are_near_copies(one: Sketch, other: Sketch) -> bool:
+    return similarity(frozenset(one.wording), frozenset(other.wording)) >= _NEAR_COPY
