@@ -34,6 +34,14 @@ def test_a_long_chain_of_notes_loses_nothing():
     assert render(markdown).text_content().count("leek") == LEVELS
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_long_chain_of_streamed_chunks_is_flattened_and_loses_nothing(order):
+    chunks = [f'<div hidden id="S:{n:x}">leek <template id="B:{n + 1:x}"></template></div>' for n in range(1500)]
+    html = '<template id="B:0"></template>' + "".join(chunks[::order])
+    assert max(len(list(element.iterancestors())) for element in parse(html).root.iter()) < 130
+    assert render(whole_page(html)[1]).text_content().count("leek") == 1500
+
+
 def test_too_many_tags_are_refused():
     with pytest.raises(PageTooLarge):
         parse("<br>" * (MAX_TAGS + 1))

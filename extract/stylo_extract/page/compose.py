@@ -10,6 +10,7 @@ from stylo_extract.page.tree import Element, empty, printable
 # Stands for the comment that ends a chunk's fallback, since the parser drops comments.
 BOUNDARY_END = "react-boundary-end"
 _LONGEST_FALLBACK = 50
+_MOST_MOVED = 1000  # Each move costs as much as the chunk is deep and large. Further chunks stay where they are.
 _CHUNK = re.compile(r"S:[0-9a-f]+")
 _REACT_SWAP = re.compile(r'\$R([CSR])\("([BS]:\w+)","([SP]:\w+)"')
 
@@ -30,9 +31,12 @@ def _place_streamed_chunks(body: Element) -> None:
     for name in [name for name in by_id if name and _CHUNK.fullmatch(name)]:
         by_id[name].attrib.pop("hidden", None)
         swaps += [(kind + name[1:], name) for kind in "BP"]
+    moved = 0
     for place, chunk in swaps:
         if place in by_id and chunk in by_id and by_id[chunk] not in by_id[place].iterancestors():
             _fill(by_id.pop(place), by_id.pop(chunk))
+            if (moved := moved + 1) == _MOST_MOVED:
+                return
 
 
 def _fill(placeholder: Element, chunk: Element) -> None:

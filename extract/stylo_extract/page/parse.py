@@ -107,11 +107,19 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
     source = _encoded(html)
     root, misnested = _build(source, huge=False)
     if misnested or _ended_early(root) or _TOO_DEEP(root):
-        root, _ = _build(_encoded(repair(html)), huge=True)
+        root = _rebuilt(html)
     body = _body(root)
     if streamed or b"shadowroot" in source:
         compose(body)
+        # Compiled readers have no recursion limit, so the depth must be bounded here.
+        if _TOO_DEEP(root):
+            root = _rebuilt(etree.tostring(root, method="html", encoding="unicode"))
+            body = _body(root)
     return Page(root, body, url, source)
+
+
+def _rebuilt(html: str) -> Element:
+    return _build(_encoded(repair(html)), huge=True)[0]
 
 
 def _ended_early(root: Element) -> bool:
