@@ -8,7 +8,9 @@ draft is tried, and whatever it loses or gains unasked is pinned by further rule
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+from urllib.parse import unquote
 
+from stylo_extract.config_file import ConfigError
 from stylo_extract.config_file import parse as parse_yaml
 from stylo_extract.hosts import host_and_path
 from stylo_extract.options import Options
@@ -25,6 +27,10 @@ from stylo_extract.templates.pointing import Action, Pointer, matches, point_at
 
 MAX_PINS = 12
 _EMBEDDED = "Content that comes from data embedded in this page has no outline, and cannot be kept or dropped."
+_INSEPARABLE = (
+    "no selector tells this safely from the content of other pages at {}, and rules cannot see a query; "
+    "widen the selection to a box with a name, and choose again"
+)
 _KEPT_AS = {"table": Role.TABLE, "pre": Role.CODE_BLOCK} | {f"h{level}": Role.HEADING for level in range(1, 7)}
 
 
@@ -85,8 +91,14 @@ class Corrector:
                 spots[element] = Spot(block.role or Role.UNKNOWN, False)
         return spots
 
-    def apply(self, choices: Sequence[Choice], host: str, section: str, others: Sequence[Element]) -> Draft:
-        """`section` is a glob. `others` are the roots of other pages in it."""
+    def apply(
+        self, choices: Sequence[Choice], host: str, section: str, others: Sequence[Element], shared: bool = False
+    ) -> Draft:
+        """`section` is a glob. `others` are the roots of other pages in it. If the page's path is `shared` with
+        others, a choice that is safe on this page alone raises ConfigError.
+        """
+        if shared and not all(choice.pointer.portable for choice in choices):
+            raise ConfigError(_INSEPARABLE.format(self._path))
         if not choices:
             return replace(self.saved, notes=[_EMBEDDED] * self._has_embedded(self.saved.result))
         wish = {element: choice.action for choice in choices for element in self._covered(choice)}
@@ -116,6 +128,7 @@ class Corrector:
         draft, plan = min(tried, key=lambda pair: len(pair[0].astray))
         if draft.astray:
             pins = self._pins(draft.astray, {at: wanted(at) for at in self.spots(draft.result)}, others)
+            pins = [pin for pin in pins if pin.pointer.portable or not shared]
             if len((pinned := attempt(plan + entries(pins, Role.UNKNOWN))).astray) < len(draft.astray):
                 draft = replace(pinned, notes=["More rules were added, to hold the rest of the page as it was."])
         draft.notes += [f"{css} is taken out of an earlier rule, wherever that rule applies." for _, css in lifted]
@@ -134,7 +147,7 @@ class Corrector:
         else:
             role = Role.MAIN_CONTENT if choice.action == "only" else _KEPT_AS.get(str(choice.element.tag), Role.SUMMARY)
         glob = section if choice.pointer.portable else self._path
-        return _Entry(role, choice.pointer.css, () if glob == "/*" else (glob,))
+        return _Entry(role, choice.pointer.css, () if glob == "/*" else (_readable(glob),))
 
     def _obstacles(self, keeps: set[Element]) -> tuple[list[tuple[int, str]], list[_Entry]]:
         """The saved selectors that would overrule a keep, and gentler rules for those that drop a box round it."""
@@ -174,6 +187,12 @@ class Corrector:
 
     def _has_embedded(self, result: Result) -> bool:
         return any(element is None for element, _ in self.atlas.locate(result._reading.blocks))
+
+
+def _readable(glob: str) -> str:
+    """With its letters written out. The template decodes a glob once, so an escaped % has to stay escaped."""
+    decoded = unquote(glob)
+    return decoded if decoded.isprintable() and "%" not in decoded and "\ufffd" not in decoded else glob
 
 
 def _edited(text: str, host: str, entries: Sequence[_Entry], lifted: Sequence[tuple[int, str]]) -> str:

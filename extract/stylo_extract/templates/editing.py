@@ -1,19 +1,16 @@
-"""Writes template files, leaving what the operator wrote as it is."""
+"""Changes a template's text, leaving what the operator wrote as it is."""
 
-import codecs
 import json
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import yaml
 
 from stylo_extract.config_file import ConfigError, parse
 from stylo_extract.names import fold
 from stylo_extract.roles import Role
-from stylo_extract.templates.format import Template, host_pattern
+from stylo_extract.templates.format import Template
 
 # Above the rules that are written for an operator. Only these comments go when their rule does.
 COMMENTS = {
@@ -23,11 +20,6 @@ COMMENTS = {
     Role.SUMMARY: "Kept, beside whatever else is chosen.",
 }
 _OWN_COMMENT = re.compile(rf"^ *# (?:{'|'.join(map(re.escape, COMMENTS.values()))})\n\Z", re.M)
-
-
-def file_name(host: str) -> str:
-    """Raises ValueError for anything but a host, so the name can never leave the folder."""
-    return re.sub(r"[\[\]:]", "_", host_pattern(host).replace("*", "_wildcard")) + ".yaml"
 
 
 def heading(host: str) -> str:
@@ -41,20 +33,6 @@ def rule_lines(role: Role, selectors: Sequence[str], paths: Sequence[str] = (), 
 
 def _list(items: Sequence[str]) -> str:
     return json.dumps(list(items), ensure_ascii=False)
-
-
-def decode(source: bytes) -> str:
-    return source.decode("utf-16" if source[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-
-
-def add_rule(path: Path, host: str, role: Role, selectors: Sequence[str], paths: Sequence[str]) -> None:
-    """Append a rule, making the file if need be. Nothing is written unless the result loads."""
-    text = ""
-    if path.exists():
-        parse(source := path.read_bytes(), str(path), Template)
-        text = decode(source)
-    if (after := with_rule(text, str(path), host, role, selectors, paths)) != text:
-        write(path, after)
 
 
 def with_rule(
@@ -130,14 +108,3 @@ def _without_item(text: str, listed: yaml.Node, index: int) -> str:
     start = text.rfind("\n", 0, text.rfind("-", 0, start)) + 1
     before = _OWN_COMMENT.sub("", text[:start])
     return before + ("" if len(items) > 1 else "  []\n") + text[_line_end(text, items[index]) :]
-
-
-def write(path: Path, text: str) -> None:
-    """All at once, so that a running gateway never reads half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_bytes(text.encode())
-    if path.exists():
-        shutil.copymode(path, draft)
-    draft.replace(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stylo_extract.config_file import MAX_FILE_BYTES, ConfigError, parse
 from stylo_extract.hosts import host_name
-from stylo_extract.templates.editing import file_name
+from stylo_extract.templates.files import file_name
 from stylo_extract.templates.format import Template, host_pattern
 
 _HOST_LINE = re.compile(rb"""^(?:\xef\xbb\xbf)?host *: *["']?([^\s"'#]+)""", re.IGNORECASE | re.MULTILINE)

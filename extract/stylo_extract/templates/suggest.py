@@ -12,10 +12,10 @@ from stylo_extract.options import Options
 from stylo_extract.page.parse import Page
 from stylo_extract.roles import KEPT, Role
 from stylo_extract.selection import by_classifier
-from stylo_extract.templates.editing import heading, rule_lines
+from stylo_extract.templates.editing import COMMENTS, heading, rule_lines
 
 _COMMENTS = {
-    Role.MAIN_CONTENT: "The content. Text outside it is dropped, unless a rule below keeps it.",
+    Role.MAIN_CONTENT: COMMENTS[Role.MAIN_CONTENT],
     Role.TITLE: "Kept with the content. If only this matches, the page is extracted automatically.",
     Role.BREADCRUMB: "Kept by the rag-full and agent-navigation profiles.",
     Role.RELATED_LINKS: "Kept by the rag-full profile.",

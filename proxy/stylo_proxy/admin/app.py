@@ -115,7 +115,8 @@ def _content(route: Route, call: Call, body: bytes) -> bytes | Mapping[str, obje
     if route.takes_yaml and kind in ("application/yaml", "application/x-yaml", "text/yaml"):
         return {"yaml": body}
     kinds = "application/json or application/yaml" if route.takes_yaml else "application/json"
-    raise Problem(415, "wrong-type", f"the body's type is {kind or 'missing'!r:.60}; send Content-Type: {kinds}")
+    fault = f"the body's type is {kind!r:.60}" if kind else "the body has no type"
+    raise Problem(415, "wrong-type", f"{fault}; send Content-Type: {kinds}")
 
 
 def _validated(model: type[BaseModel], given: bytes | Mapping[str, object]) -> BaseModel:

@@ -125,7 +125,7 @@ class Fetcher:
         except OriginFault as fault:
             if fault.status == 421:
                 raise Problem(422, "other-site", f"no origin is set for {place.host}; give another `host`") from None
-            raise Problem(504 if fault.status == 504 else 502, "origin-failed", str(fault)) from None
+            raise Problem(504 if fault.status == 504 else 502, "origin-failed", f"the origin failed: {fault}") from None
         raise Problem(502, "redirect-loop", f"the origin redirected more than {MAX_REDIRECTS} times")
 
     def _redirected(self, source: Place, location: bytes, sites: Sequence[str]) -> Place:

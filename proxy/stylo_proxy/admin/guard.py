@@ -52,6 +52,10 @@ def admin_token(settings: Settings) -> str | None:
     return None
 
 
+def no_token() -> Problem:
+    return Problem(503, "no-token", "no token could be kept in the state folder; set STYLO_ADMIN_TOKEN")
+
+
 def _generate(file: Path) -> None:
     """Linked into place whole, so gateways that start together on one folder agree on it."""
     with tempfile.NamedTemporaryFile("w", dir=file.parent, prefix=".") as draft, suppress(FileExistsError):
@@ -90,7 +94,7 @@ class Guard:
 
     def _check_token(self, authorization: str) -> None:
         if not self._digest:
-            raise Problem(503, "no-token", "no token could be kept in the state folder; set STYLO_ADMIN_TOKEN")
+            raise no_token()
         scheme, _, given = authorization.partition(" ")
         if not hmac.compare_digest(_digest(given.strip()), self._digest) or scheme.lower() != "bearer":
             fix = f"send `Authorization: Bearer TOKEN`, with admin_token or the state folder's {TOKEN_FILE}"

@@ -4,8 +4,6 @@ import copy
 import errno
 import fcntl
 import os
-import secrets
-import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stylo_extract.config_file import MAX_FILE_BYTES, ConfigError, parse
-from stylo_extract.templates.editing import decode
+from stylo_extract.templates.files import decode, drafted
 from stylo_extract.templates.folder import File, TemplateFolder
 from stylo_extract.templates.format import Template, host_pattern
 from stylo_proxy.admin.routing import Problem, etag_of
@@ -80,7 +78,7 @@ class TemplateFiles:
             target = Path(os.path.realpath(path))
             if (exists := target.exists()) and not _is_writable(target):
                 raise Problem(409, "read-only", f"{path} is read-only; {_ELSEWHERE}")
-            with _draft(target, text.encode()) as draft:
+            with drafted(target, text) as draft:
                 self._require(host, path, if_match)  # last of all, since editors take no lock
                 draft.replace(target)
         return not exists
@@ -172,22 +170,3 @@ def _lock(folder: int) -> None:
         except OSError:
             return None  # some network file systems lock no folders; the ETag is still checked
     raise Problem(503, "busy", "another writer holds the templates folder; try again", {"retry-after": "2"})
-
-
-@contextmanager
-def _draft(target: Path, data: bytes) -> Iterator[Path]:
-    """A whole file beside the target, with its mode and if possible its owner, under a name that is not loaded."""
-    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            with suppress(FileNotFoundError, PermissionError):
-                old = target.stat()
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-                os.fchown(file.fileno(), old.st_uid, old.st_gid)
-            os.fsync(file.fileno())
-        yield draft
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -62,7 +62,9 @@ def main() -> None:
         build(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(prog_name="stylo")
     except Exception as error:
         from stylo_extract.config_file import ConfigError
+        from stylo_extract.errors import PageTooLarge
+        from stylo_proxy.cli.shared import harmless
 
-        if not isinstance(error, ConfigError):
+        if not isinstance(error, ConfigError | PageTooLarge):
             raise
-        sys.exit(f"stylo: {error}")
+        sys.exit(harmless(f"stylo: {error}"))

@@ -1,17 +1,14 @@
 """`stylo bots`: the clients known by name, and the address lists that verify them."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from stylo_proxy.cli.policy import Config
+from stylo_proxy.cli.shared import Config, State
 from stylo_proxy.cli.tables import print_table
 
 app = typer.Typer(help="List the known clients, and fetch the address lists that verify them.", no_args_is_help=True)
-
-State = Annotated[Path | None, typer.Option(help="The state folder, where the lists are kept.")]
 
 
 @app.command("list")

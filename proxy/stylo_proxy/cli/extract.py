@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from stylo_proxy.cli.pages import check_address, is_url, load_page
-from stylo_proxy.cli.shared import fail
+from stylo_proxy.cli.shared import fail, say
 
 if TYPE_CHECKING:
     from stylo_extract.pipeline import Result
@@ -64,7 +64,7 @@ def extract(
     sys.stdout.buffer.write(output.encode("utf-8", "replace"))
     sys.stdout.flush()
     for line in _remarks(result, explain and not as_json, render):
-        print(_printable(line), file=sys.stderr)
+        say(line, err=True)
 
 
 def _rendered(html: bytes, source: str, url: str | None, charset: str | None, allow: list[str]) -> bytes:
@@ -94,14 +94,10 @@ def _rendered(html: bytes, source: str, url: str | None, charset: str | None, al
             await renderer.close()
 
     if isinstance(rendered := asyncio.run(render()), Refusal):
-        fail(_printable(f"{source} could not be rendered: {rendered.detail}"))
+        fail(f"{source} could not be rendered: {rendered.detail}")
     for remark in rendered.remarks:
-        print(_printable(f"stylo: {remark}"), file=sys.stderr)
+        say(f"stylo: {remark}", err=True)
     return rendered.html
-
-
-def _printable(line: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in line)
 
 
 def _one_of(value: str, known: list[str], what: str) -> str:

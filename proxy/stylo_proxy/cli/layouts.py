@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Inspect, forget, export and import learned layouts.", no_args_is_help=True)
 AnyHost = Annotated[str | None, typer.Argument(help="One host; all by default.")]
 Id = Annotated[str | None, typer.Argument(help="One layout; all of the host's by default.")]
+_ATTEMPTS = 20
 
 
 def _shelves(store: "Store", host: str | None) -> list["Shelf"]:
@@ -70,11 +71,13 @@ def show(host: str, layout: Id = None, state: State = None, store: StoreUrl = No
 def forget(host: str, layout: Id = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
     """Forget a host's layouts. A running gateway learns them again."""
     with layout_store(config, state, store) as opened:
-        while True:  # until no gateway writes in between
+        for _ in range(_ATTEMPTS):  # until no gateway writes in between
             [shelf] = _shelves(opened, host)
             names = [each.id for each in _chosen(shelf, layout)]
             if shelf.save(dict.fromkeys(names), revise=True):
-                return say(f"Forgot {', '.join(names)} of {shelf.host}")
+                say(f"Forgot {', '.join(names)} of {shelf.host}")
+                return
+    fail(f"the layouts of {host} keep changing; try again")
 
 
 @app.command()
@@ -103,6 +106,6 @@ def import_(file: typer.FileBinaryRead, state: State = None, store: StoreUrl = N
     with layout_store(config, state, store, create=True) as opened:
         for host, layouts in hosts.items():
             changes = {layout.id: (layout, Evidence()) for layout in layouts}
-            if not any(_shelves(opened, host)[0].save(changes, revise=True) for _ in range(5)):
+            if not any(_shelves(opened, host)[0].save(changes, revise=True) for _ in range(_ATTEMPTS)):
                 fail(f"the store has no room for {host}; forget another host")
             say(f"Imported {len(layouts)} layouts of {host}")

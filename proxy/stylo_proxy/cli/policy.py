@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import typer
 
+from stylo_proxy.cli.shared import Config
 from stylo_proxy.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Check the rules, explain a request, replay an access log.", no_args_is_help=True)
 
 Policies = Annotated[Path | None, typer.Option(help="The rules. By default ./policies.yaml, or the built-in ones.")]
-Config = Annotated[Path | None, typer.Option(help="The settings file.")]
 
 
 @app.command()
@@ -63,11 +63,10 @@ def explain(
     config: Config = None,
 ) -> None:
     """Show the verdict on one request, its reasons, and why each rule did or did not match."""
-    from stylo_proxy.detect.address import Visitor, parse_address
+    from stylo_proxy.detect.address import parse_address
     from stylo_proxy.detect.detector import Detector
     from stylo_proxy.policy.decide import decide
-    from stylo_proxy.policy.explain import headers_of, outcome, trace, verification
-    from stylo_proxy.policy.request import Request
+    from stylo_proxy.policy.explain import headers_of, judge, outcome, trace, verification
     from stylo_proxy.policy.rules import load_policy
     from stylo_proxy.settings import load_settings
 
@@ -80,12 +79,7 @@ def explain(
     if client or not (user_agent or header):
         fields |= headers_of(client or "chrome", detector.directory)
     fields |= ({"user-agent": user_agent, "accept": "*/*"} if user_agent else {}) | dict(map(_field, header or ()))
-    headers = [(name.encode(), value.encode(errors="surrogateescape")) for name, value in fields.items()]
-    for _ in range(2):  # the first pass starts any look-ups, and the second has their answers
-        verdict = detector.classify(headers, scheme=scheme, client_ip=ip, path=target, method=method.upper())
-        detector.verifier.wait()
-    visitor = Visitor(ip or "", scheme, fields["host"], ip)
-    request = Request.of(method.upper(), target.encode(errors="surrogateescape"), headers, visitor)
+    verdict, request = judge(detector, method.upper(), scheme, target, fields, ip)
 
     print(
         f"Client: {verdict.name}, {verdict.type}, confidence {verdict.confidence:.2f}, {verification(verdict.verified)}"

@@ -47,10 +47,11 @@ def add(
     config: Config = None,
 ) -> None:
     """Add a rule to a host's template, keeping its comments."""
-    from stylo_extract.config_file import suggest
+    from stylo_extract.config_file import parse, suggest
     from stylo_extract.roles import Role
-    from stylo_extract.templates.editing import add_rule
-    from stylo_extract.templates.format import path_glob
+    from stylo_extract.templates.editing import with_rule
+    from stylo_extract.templates.files import decode, write
+    from stylo_extract.templates.format import Template, path_glob
     from stylo_extract.templates.selectors import compile_selector
 
     host = checked_host(host)
@@ -65,7 +66,12 @@ def add(
         fail(f"there is no role {role!r}; {suggest(role, map(str, Role))}")
     file = _path(_folder(config, templates), host)
     try:
-        add_rule(file, host, chosen, selector, path or ())
+        text = ""
+        if file.exists():
+            parse(source := file.read_bytes(), str(file), Template)  # says what is wrong with bytes that do not decode
+            text = decode(source)
+        if (after := with_rule(text, str(file), host, chosen, selector, path or ())) != text:
+            write(file, after)
     except OSError as error:
         fail(f"{file}: {error.strerror}")
     say(f"{file}: {chosen} is {', '.join(selector)}")
@@ -113,7 +119,7 @@ def suggest(
     """Print a commented template, from sample pages or else from what was learned."""
     from stylo_extract.layouts.shelf import Shelf
     from stylo_extract.page.parse import parse
-    from stylo_extract.templates import editing
+    from stylo_extract.templates import files
     from stylo_extract.templates.suggest import rules_from, suggestion
     from stylo_proxy.cli.pages import load_page
 
@@ -132,7 +138,7 @@ def suggest(
     if (path := _path(_folder(config, templates), host)).exists():
         fail(f"{path} exists; remove it, or leave out --write")
     try:
-        editing.write(path, text)
+        files.write(path, text)
     except OSError as error:
         fail(f"{path}: {error.strerror}")
     return say(f"Wrote {path}")
@@ -174,22 +180,15 @@ def test(
 def _report(
     template: "Template", html: bytes, url: str, charset: str | None, counts: dict[str, int]
 ) -> tuple[str, ...]:
-    from difflib import unified_diff
-
-    from stylo_extract.hosts import host_and_path
     from stylo_extract.options import Options
     from stylo_extract.page.parse import parse
-    from stylo_extract.page.tree import text_of
     from stylo_extract.pipeline import convert
-    from stylo_extract.templates.marks import mark
+    from stylo_extract.templates.trying import difference, found_by
 
-    for (role, css), found in mark(parse(html, url, charset), template.rules, host_and_path(url)[1]).found.items():
-        counts[css] = counts.get(css, 0) + len(found)
-        say(f"{role:14} {css}: {len(found)} matched" + (f"  {text_of(found[0]):.60}" if found else ""))
+    for role, css, matches, sample in found_by(template, parse(html, url, charset)):
+        counts[css] = counts.get(css, 0) + matches
+        say(f"{role:14} {css}: {matches} matched  {sample:.60}".rstrip())
     result, automatic = (convert(html, url, charset, Options(front_matter=False), each) for each in (template, None))
-    lines = unified_diff(
-        automatic.markdown.splitlines(), result.markdown.splitlines(), "automatic", "template", n=0, lineterm=""
-    )
-    difference = "\n".join(lines) or "None."
-    say(f"\n-- Markdown\n{result.markdown}\n-- Difference from automatic extraction\n{difference}\n")
+    changes = difference(automatic.markdown, result.markdown) or "None."
+    say(f"\n-- Markdown\n{result.markdown}\n-- Difference from automatic extraction\n{changes}\n")
     return result.warnings

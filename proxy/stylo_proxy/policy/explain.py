@@ -1,9 +1,11 @@
 """Says in words why each rule did or did not match, and makes sample requests to ask about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from stylo_extract.config_file import ConfigError, suggest
 from stylo_extract.names import fold
+from stylo_proxy.detect.address import Visitor
+from stylo_proxy.detect.detector import Detector
 from stylo_proxy.detect.identity import Directory, Named
 from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
 from stylo_proxy.policy.decide import Decision
@@ -46,6 +48,18 @@ def headers_of(name: str, directory: Directory) -> dict[str, str]:
         return {"user-agent": f"{name}/1.0", "accept": "*/*"}
     known = [*_BROWSERS, *(client.name for client in directory.clients)]
     raise ConfigError(f"no known client is called {name!r}; {suggest(name, known)}")
+
+
+def judge(
+    detector: Detector, method: str, scheme: str, target: str, fields: Mapping[str, str], address: str | None
+) -> tuple[Verdict, Request]:
+    """A made-up request as the rules would see it. `fields` are its headers, in lower case and with `host`."""
+    headers = [(name.encode(), value.encode(errors="surrogateescape")) for name, value in fields.items()]
+    for _ in range(2):  # the first pass starts any look-ups, and the second has their answers
+        detector.verifier.wait()
+        verdict = detector.classify(headers, scheme=scheme, client_ip=address, path=target, method=method)
+    visitor = Visitor(address or "", scheme, fields["host"], address)
+    return verdict, Request.of(method, target.encode(errors="surrogateescape"), headers, visitor)
 
 
 def trace(policy: Policy, request: Request, verdict: Verdict) -> Iterator[tuple[str, str]]:

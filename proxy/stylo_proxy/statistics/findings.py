@@ -13,6 +13,7 @@ from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.statistics.entries import FINDING_SECONDS, Finding, Kind
 
 MAX_TEXT = 300
+NO_PAGE = (Reason.STATUS, Reason.NOT_HTML)  # pictures, redirects and missing pages have no Markdown to miss
 _QUERY = re.compile(r"\?[^\s'\"]+")
 _GONE = (301, 308, 404, 410)
 _WITH_CONTENT = {profile for profile, roles in KEPT.items() if roles >= CONTENT}
@@ -66,7 +67,7 @@ def kept_text(text: str) -> str:
 def faults_of(visit: Visit) -> list[Fault] | None:
     """Empty for a page that is well or gone, and None when the visit says nothing of the page."""
     if refusal := visit.refusal:
-        if refusal.reason in (Reason.STATUS, Reason.NOT_HTML):  # images and missing pages are no fault
+        if refusal.reason in NO_PAGE:
             return [] if visit.status in _GONE else None
         fault = _FALLBACKS.get(refusal.reason, _OTHER)
         detail = f" ({kept_text(refusal.detail)})" if refusal.detail else ""

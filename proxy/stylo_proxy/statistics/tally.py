@@ -46,10 +46,10 @@ class Tally:
     def add(self, visit: Visit) -> None:
         totals, is_person = self._totals, visit.verdict.type is ClientType.HUMAN
         totals["people" if is_person else "ai" if visit.verdict.type in AI_TYPES else "other_bots"] += 1
-        totals[visit.outcome] += 1
+        totals[outcome := _outcome(visit)] += 1
         if visit.status == 200 and len(self._sites) < MAX_KEYS:
             self._sites[visit.site[:MAX_SITE]] += 1
-        acted = visit.outcome not in (Outcome.PASS, Outcome.ERROR) or bool(visit.decision.dry_run)
+        acted = outcome not in (Outcome.PASS, Outcome.ERROR) or bool(visit.decision.dry_run)
         if acted or not is_person:  # of what people read, nothing is kept
             self._add_details(visit, is_person, acted)
 
@@ -65,7 +65,7 @@ class Tally:
             rows += [crawler := self._count(table, verdict.type, verdict.name), self._count("paths", host, path)]
             crawler[_PROOF[verdict.verified]] += 1
             for row in rows[1:]:
-                row[visit.outcome] += 1
+                row[_outcome(visit)] += 1
         if (document := visit.document) and visit.status == 200 and visit.method == "GET":
             html_tokens, tokens = document.html_tokens, document.tokens
             self._totals["html_tokens"] += html_tokens
@@ -113,6 +113,12 @@ class Tally:
         return entries
 
 
+def _outcome(visit: Visit) -> Outcome:
+    """A fallback is worth the operator's notice only if there was a page to convert."""
+    no_page = visit.refusal and visit.refusal.reason in findings.NO_PAGE
+    return Outcome.PASS if no_page and visit.outcome is Outcome.FALLBACK else visit.outcome
+
+
 @lru_cache(maxsize=64)
 def _host_of(site: str) -> str:
     return host_name(site.partition("//")[2]) or ""
@@ -139,7 +145,7 @@ def _decided(when: float, visit: Visit) -> Decided:
         rule=decision.rule,
         action=decision.action,
         reason=decision.reason,
-        outcome=visit.outcome,
+        outcome=_outcome(visit),
         detail=findings.kept_text(str(visit.error or visit.refusal or "")) or None,
         match=document.match if document else None,
         tokens=document.tokens if document else None,

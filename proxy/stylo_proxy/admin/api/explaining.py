@@ -7,11 +7,10 @@ from pydantic import Field, IPvAnyAddress
 from stylo_proxy.admin.api.previews import PageQuestion
 from stylo_proxy.admin.fetching import Place
 from stylo_proxy.admin.routing import Call, Model, Routes
-from stylo_proxy.detect.address import Visitor
 from stylo_proxy.detect.detector import Detector
 from stylo_proxy.detect.verdict import ClientType, Verdict
 from stylo_proxy.policy.decide import decide
-from stylo_proxy.policy.explain import headers_of, outcome, trace
+from stylo_proxy.policy.explain import headers_of, judge, outcome, trace
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import Request
 from stylo_proxy.settings import Settings
@@ -79,9 +78,4 @@ def _judge(asked: RequestQuestion, place: Place, settings: Settings) -> tuple[Ve
     if asked.client or not asked.headers:
         fields |= headers_of(asked.client or "chrome", detector.directory)
     fields |= {name.lower(): value for name, value in asked.headers.items()}
-    headers = [(name.encode(), value.encode()) for name, value in fields.items()]
-    for _ in range(2):  # the first pass starts any look-ups, and the second has their answers
-        detector.verifier.wait()
-        verdict = detector.classify(headers, scheme=place.scheme, client_ip=address, path=place.target, method=method)
-    visitor = Visitor(address or "", place.scheme, fields["host"], address)
-    return verdict, Request.of(method, place.target.encode(), headers, visitor)
+    return judge(detector, method, place.scheme, place.target, fields, address)

@@ -2,20 +2,17 @@
 
 import time
 from dataclasses import replace
-from difflib import unified_diff
 from typing import NamedTuple
 
 from pydantic import Field
 
-from stylo_extract.hosts import host_and_path
 from stylo_extract.options import Options
 from stylo_extract.page.parse import parse
-from stylo_extract.page.tree import text_of
 from stylo_extract.pipeline import Result, convert
 from stylo_extract.roles import Profile, Role
-from stylo_extract.templates.editing import file_name
+from stylo_extract.templates.files import file_name
 from stylo_extract.templates.format import Template
-from stylo_extract.templates.marks import mark
+from stylo_extract.templates.trying import difference, found_by
 from stylo_proxy.admin import workshop
 from stylo_proxy.admin.backend import Backend
 from stylo_proxy.admin.fetching import Fetched
@@ -160,17 +157,7 @@ def _preview(page: Fetched, template: Template | None, terms: Terms) -> Preview:
 
 
 def _trial(page: Fetched, template: Template, terms: Terms) -> Trial:
-    found = mark(parse(page.body, page.url, page.charset), template.rules, host_and_path(page.url)[1]).found
-    selectors = [
-        Matched(role=role, selector=css, matches=len(elements), sample=text_of(elements[0])[:120] if elements else "")
-        for (role, css), elements in found.items()
-    ]
-    preview, automatic = (
-        _preview(page, template, terms),
-        convert(page.body, page.url, page.charset, terms.options),
-    )
-    lines = unified_diff(
-        automatic.markdown.splitlines(), preview.markdown.splitlines(), "automatic", "template", n=0, lineterm=""
-    )
-    ok = bool(found) and all(found.values()) and not preview.warnings
-    return Trial(ok=ok, selectors=selectors, preview=preview, diff="\n".join(lines))
+    selectors = [Matched(**each._asdict()) for each in found_by(template, parse(page.body, page.url, page.charset))]
+    preview, automatic = _preview(page, template, terms), convert(page.body, page.url, page.charset, terms.options)
+    ok = bool(selectors) and all(each.matches for each in selectors) and not preview.warnings
+    return Trial(ok=ok, selectors=selectors, preview=preview, diff=difference(automatic.markdown, preview.markdown))

@@ -72,13 +72,14 @@ class Ask(Model):
 
 class Section(Model):
     glob: str
-    others: list[str]  # paths in it that the page links to
+    others: list[str]  # pages in it that the page links to
 
 
 class Drawing(Model):
     html: str
     sections: list[Section]  # the widest first
     section: str  # the likeliest
+    shares_path: bool  # the narrowest section holds other pages too
 
 
 class Spot(Model):

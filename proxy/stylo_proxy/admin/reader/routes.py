@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from stylo_proxy.admin.api.previews import terms_for
 from stylo_proxy.admin.fetching import Place
+from stylo_proxy.admin.guard import no_token
 from stylo_proxy.admin.reader import assets
 from stylo_proxy.admin.reader.models import Address, Ask, Fetch, Snapshot, View
 from stylo_proxy.admin.reader.viewing import view
@@ -63,4 +64,4 @@ async def asset(call: Call, query: Asset) -> Raw:
 def _secret(call: Call) -> str:
     if token := call.backend.token:
         return token
-    raise Problem(503, "no-token", "no token could be kept in the state folder; set STYLO_ADMIN_TOKEN")
+    raise no_token()

@@ -1,8 +1,9 @@
 """The parts of a site that a page belongs to, and other pages in each on which to try a selector."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, parse_qs, urlsplit
 
 from stylo_extract.hosts import host_and_path
 from stylo_extract.page.parse import Page
@@ -20,28 +21,45 @@ def sections_of(page: Page) -> tuple[list[Section], str]:
     prefixes = ["/".join(["", *folders[:depth], ""]) for depth in range(len(folders) + 1)]
     likeliest = next((depth for depth, name in enumerate(folders) if name.isdigit()), len(folders))
     # Pages of one kind mostly lie at one depth, and have names of about one length.
-    linked = sorted(
-        _linked(page, path), key=lambda it: (abs(_depth(it) - _depth(path)), abs(len(it) - len(path)) // 12)
-    )
+    linked = sorted(_others(page), key=lambda it: (abs(_depth(it) - _depth(path)), abs(len(it) - len(path)) // 12))
     sections = [
         Section(glob=f"{prefix}*", others=[each for each in linked if each.startswith(prefix)][:OTHER_PAGES])
         for prefix in prefixes
     ]
-    return [*sections, Section(glob=path, others=[])], f"{prefixes[likeliest]}*"
+    own = Section(glob=path, others=[each for each in linked if each.startswith(f"{path}?")][:OTHER_PAGES])
+    return [*sections, own], f"{prefixes[likeliest]}*"
+
+
+def shares_path(page: Page) -> bool:
+    """Whether other pages differ from this one by their query alone, as at /doku.php?id=. No rule can part those."""
+    own = urlsplit(page.url or "")
+    return bool(own.query) or any(link.query and link.path == own.path for link in _links(page))
 
 
 def _depth(path: str) -> int:
     return path.rstrip("/").count("/")
 
 
-def _linked(page: Page, own: str) -> dict[str, None]:
-    """Only what any crawler would fetch: an address with a query, or marked nofollow, may do something."""
-    paths: dict[str, None] = {}
-    site = urlsplit(page.url or "").netloc
+def _others(page: Page) -> Iterator[str]:
+    """A query may do something, so none is followed unless it has the keys of the page's own."""
+    own = urlsplit(page.url or "")
+    for link in dict.fromkeys(_links(page)):
+        if link.path != own.path and not link.query:
+            yield link.path
+        elif link.path == own.path and link.query not in ("", own.query) and _keys(link) == _keys(own):
+            yield f"{link.path}?{link.query}"
+
+
+def _keys(url: SplitResult) -> set[str]:
+    return set(parse_qs(url.query, keep_blank_values=True))
+
+
+def _links(page: Page) -> Iterator[SplitResult]:
+    """To the site's pages, and only those that any crawler would follow."""
+    site = urlsplit(page.url or "")
     for anchor in page.body.iter("a"):
         with suppress(ValueError):
             link = urlsplit(absolute(anchor.get("href", ""), page.base) or "")
-            plain = not link.query and "nofollow" not in anchor.get("rel", "").lower()
-            if plain and link.netloc == site and link.path not in (own, "") and not _NOT_A_PAGE.search(link.path):
-                paths[link.path] = None
-    return paths
+            followed = "nofollow" not in anchor.get("rel", "").lower()
+            if followed and link.netloc == site.netloc and link.path and not _NOT_A_PAGE.search(link.path):
+                yield link._replace(scheme=site.scheme, fragment="")

@@ -11,7 +11,7 @@ from stylo_proxy.admin.api.previews import Terms, judged
 from stylo_proxy.admin.reader.assets import Links
 from stylo_proxy.admin.reader.drawing import draw
 from stylo_proxy.admin.reader.models import Ask, Drawing, Selector, Spot, View
-from stylo_proxy.admin.reader.sections import sections_of
+from stylo_proxy.admin.reader.sections import sections_of, shares_path
 from stylo_proxy.admin.routing import Problem
 from stylo_proxy.admin.workshop import learner
 from stylo_proxy.gateway.conversion import estimate_tokens
@@ -39,11 +39,13 @@ def view(ask: Ask, terms: Terms, in_force: Template | None, ticket: str, most_by
         element, known = atlas.elements[each.element], each.selector
         pointer = Pointer(**dict(known)) if known else point_at(element, each.action, each.alike, others)
         choices.append(Choice(element, each.action, pointer))
-    draft = corrector.apply(choices, ask.page.host, ask.section, others)
+    shared = shares_path(atlas.page)
+    draft = corrector.apply(choices, ask.page.host, ask.section, others, shared)
     result, links, drawing = draft.result, Links(atlas.page.base, ticket), None
     if ask.draw:
         sections, likeliest = sections_of(atlas.page)
-        drawing = Drawing(html=draw(atlas.page.root, links, atlas.numbers), sections=sections, section=likeliest)
+        drawn = draw(atlas.page.root, links, atlas.numbers)
+        drawing = Drawing(html=drawn, sections=sections, section=likeliest, shares_path=shared)
     warnings, fallback = judged(result, html, terms)
     return View(
         markdown=result.markdown,

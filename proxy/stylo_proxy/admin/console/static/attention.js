@@ -2,7 +2,7 @@
 
 import { api, get } from "./api.js";
 import { badge, button, empty, fill, h, link, notice, toast } from "./dom.js";
-import { ago, counted, sentence } from "./format.js";
+import { ago, counted, readable, sentence } from "./format.js";
 
 const KINDS = {
   file: ["File does not load", "bad"],
@@ -64,7 +64,7 @@ export function attention(root) {
 function entry(item, templates, { dismiss, check }) {
   const { kind, host, path, file, line } = item;
   const [title, tone] = KINDS[kind];
-  const subject = kind === "file" ? (file ?? "") + (line ? `:${line}` : "") : (host ?? "") + (path ?? "");
+  const subject = kind === "file" ? (file ?? "") + (line ? `:${line}` : "") : (host ?? "") + readable(path ?? "");
   const template = ["file", "template"].includes(kind) && host && covering(templates, host);
   const ways = [
     path && ["Open in the reader", link("reader", { path, host })],

@@ -8,7 +8,17 @@ export const compact = (number) => (Math.abs(number) < 10_000 ? whole(number) : 
 export const percent = (part, all) => `${all ? Math.floor((100 * part) / all) : 0}%`;
 export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const milliseconds = (ms) => `${ms < 10 ? ms.toFixed(1) : whole(ms)} ms`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
+/** A first word that is a file's name, an address or a key keeps its letter case. */
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z']*[ ,;]|[a-z ]*$)/, (letter) => letter.toUpperCase()) + (/[.?]$/.test(text) ? "" : ".");
+
+/** A path with its letters written out. Escapes that mean something, or that would not show, stay. */
+export const readable = (path) =>
+  path.replace(/(?:%[89a-f][0-9a-f])+/gi, (escapes) => {
+    const text = new URLSearchParams(`text=${escapes}`).get("text"); // decodes, and never throws
+    return /[\p{C}\p{Z}\ufffd]/u.test(text) ? escapes : text;
+  });
 
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log10(Math.abs(size) || 1) / 3));

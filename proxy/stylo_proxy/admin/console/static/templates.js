@@ -6,6 +6,10 @@ import { ago, compact, roleName, sentence } from "./format.js";
 
 const STATES = { fitted: ["In use", "good"], gathering: ["Gathering pages"], unfit: ["No selectors fit", "warn"] };
 
+const unsaved = new Map(); // by host, with the version that was edited, so that a look at another view loses nothing
+
+addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+
 export function templates(root) {
   const [files, editing, learned] = [h("div"), h("div"), h("div")];
   fill(root, h("div.heading", {}, h("h1", {}, "Templates")), files, editing, learned);
@@ -20,7 +24,7 @@ export function templates(root) {
   return async ({ host, line }) => {
     const { writable, templates: known } = await list();
     if (!known.some((each) => each.host === host)) return fill(editing);
-    editor(editing, await get(templatePath(host)), writable, Number(line), list);
+    editor(editing, unsaved.get(host)?.saved ?? (await get(templatePath(host))), writable, Number(line), list);
   };
 }
 
@@ -47,9 +51,36 @@ function editor(holder, saved, writable, firstLine, relist) {
   const { host } = saved;
   const text = h("textarea", { spellcheck: "false", wrap: "off", rows: 16, "aria-label": `The template for ${host}` });
   const faults = h("div");
-  text.value = saved.yaml;
+  text.value = unsaved.get(host)?.text ?? saved.yaml;
+  text.addEventListener("input", remember);
+
+  function remember() {
+    if (yaml() === saved.yaml) unsaved.delete(host);
+    else unsaved.set(host, { saved, text: text.value });
+  }
+
+  async function discard() {
+    const latest = await get(templatePath(host));
+    unsaved.delete(host);
+    editor(holder, latest, writable, 0, relist);
+  }
+
+  /** Once the operator has been shown the other version, the next Save or Delete goes through. */
+  async function compare() {
+    const gone = { host, yaml: "", etag: null };
+    saved = await get(templatePath(host)).catch((error) => (error.code === "not-found" ? gone : Promise.reject(error)));
+    remember();
+    const advice = saved.etag
+      ? "Someone changed the template meanwhile, to the text below. Copy what you need, then save again to replace it."
+      : "Someone deleted the template meanwhile. Save again to bring it back.";
+    const theirs = h("pre.theirs", { tabindex: 0, role: "region", "aria-label": "The saved template" }, saved.yaml);
+    fill(faults, notice("bad", advice), saved.etag && theirs);
+    theirs.focus(); // away from Save, so that a second Enter replaces nothing unread
+    faults.scrollIntoView({ block: "center" });
+  }
 
   function report(error) {
+    if (["stale", "etag-required"].includes(error?.code)) return compare().catch(report);
     fill(faults, error && notice("bad", error.message));
     select(error?.line);
   }
@@ -66,6 +97,7 @@ function editor(holder, saved, writable, firstLine, relist) {
 
   async function save() {
     saved = await api("PUT", templatePath(host), { yaml: yaml() }, saved.etag);
+    remember();
     fill(faults);
     toast("Saved. It is in force now.");
     await relist();
@@ -75,6 +107,7 @@ function editor(holder, saved, writable, firstLine, relist) {
     if (!(await confirmed(`Delete the template for ${host}?`, "Its pages will be extracted automatically.", "Delete")))
       return;
     await api("DELETE", templatePath(host), null, saved.etag);
+    unsaved.delete(host);
     toast(`Deleted the template for ${host}.`);
     location.replace(link("templates"));
   }
@@ -89,6 +122,7 @@ function editor(holder, saved, writable, firstLine, relist) {
         "div.row",
         {},
         writable && button("Save", () => save().catch(report), { kind: "primary" }),
+        button("Discard changes", () => discard().catch(report)),
         button("Download", () => download(host, yaml())),
         !host.startsWith("*") && h("a.button", { href: link("reader", { path: "/", host }) }, "Open in the reader"),
         writable && button("Delete", () => remove().catch(report), { kind: "danger" }),

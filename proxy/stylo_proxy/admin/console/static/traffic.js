@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { badge, card, empty, fill, h, link, notice, switcher, table } from "./dom.js";
-import { bytes, clientType, clock, compact, counted, percent, sentence, whole } from "./format.js";
+import { bytes, clientType, clock, compact, counted, percent, readable, sentence, whole } from "./format.js";
 
 const RANGES = { "1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month" };
 const REFRESH_MS = 10_000;
@@ -16,8 +16,9 @@ const OUTCOMES = {
   throttle: ["Throttled", "warn"],
   error: ["Error", "bad"],
 };
+const NO_PAGE = { status: "no page to convert", "not-html": "not HTML" };
 
-export function traffic(root, status) {
+export function traffic(root) {
   const graph = chart();
   const [controls, notices, tiles, lists] = [h("div"), h("div.stack"), h("dl.tiles"), h("div.stack")];
   const overTime = card("Requests over time", graph.element);
@@ -25,7 +26,8 @@ export function traffic(root, status) {
   let range;
 
   async function refresh() {
-    const [figures, { decisions }] = await Promise.all([get(`statistics?range=${range}`), get("decisions?limit=25")]);
+    const routes = [`statistics?range=${range}`, "decisions?limit=25", "status"];
+    const [figures, { decisions }, status] = await Promise.all(routes.map(get));
     if (figures.range !== range) return;
     const command = h("code", {}, `curl -A GPTBot ${status.sites[0]}/`);
     const withHosts = new Set([...figures.paths, ...decisions].map((row) => row.host)).size > 1;
@@ -80,7 +82,8 @@ function summary(totals) {
 const small = (...text) => h("small", {}, text);
 
 function page({ host, path }, withHost) {
-  return h("a.path", { href: link("reader", { path, host }), title: host + path }, withHost ? host + path : path);
+  const shown = readable(path);
+  return h("a.path", { href: link("reader", { path, host }), title: host + shown }, withHost ? host + shown : shown);
 }
 
 function share(value, most) {
@@ -146,10 +149,10 @@ function recent(rows, withHosts) {
         row.reasons.length > 0 && `: ${row.reasons.join("; ")}`,
       ),
     ],
-    Request: (row) => [page(row, withHosts), small(`${row.method} · ${row.status}`)],
+    Request: (row) => [page(row, withHosts), small(`${row.method} · ${row.status ?? "left before the answer"}`)],
     Answer: (row) => [
       badge(...OUTCOMES[row.outcome]),
-      small(row.tokens ? `${compact(row.tokens)} tokens · ${row.match}` : row.detail),
+      small(row.tokens ? `${compact(row.tokens)} tokens · ${row.match}` : (NO_PAGE[row.detail] ?? row.detail)),
     ],
     Why: (row) => [
       row.rule ? h("code", {}, row.rule) : "No rule",

@@ -19,17 +19,16 @@ export class Draft {
   static async open(path, host) {
     const { page, template, fetch_ms } = await fetchPage(path, host);
     const draft = unsaved.get(page.url) ?? Object.assign(new Draft(), { page, fetchMs: fetch_ms, site: host });
-    await draft.load(template ?? page.host, Boolean(template));
+    await draft.load(template ?? page.host);
     return draft;
   }
 
   /** Reads the saved template, onto which the choices are laid. */
-  async load(host, exists = true) {
-    const none = { host, yaml: "", etag: null, error: null };
-    const listed = exists || (await get("templates")).templates.some((each) => each.host === host); // one that is broken
-    this.template = listed
-      ? await get(templatePath(host)).catch((error) => (error.code === "not-found" ? none : Promise.reject(error)))
-      : none;
+  async load(host) {
+    const { writable, templates } = await get("templates");
+    const listed = templates.some((each) => each.host === host);
+    this.template = listed ? await get(templatePath(host)) : { host, yaml: "", etag: null, error: null };
+    this.writable = writable;
     if (this.template.error) this.choices = [];
     await this.read();
   }

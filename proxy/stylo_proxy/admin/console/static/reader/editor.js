@@ -1,7 +1,7 @@
 // Keeping and dropping: what is selected, what each button and key does to it, and the changes that await saving.
 
 import { badge, button, download, fill, h, notice, toast } from "../dom.js";
-import { counted, roleName, sentence } from "../format.js";
+import { counted, readable, roleName, sentence } from "../format.js";
 
 const VERBS = { keep: ["Keep", "good"], drop: ["Drop", "bad"], only: ["Only", "info"] };
 
@@ -9,8 +9,8 @@ export class Editor {
   trail = []; // the block that was selected, then each container that it was widened to
   busy = 0;
 
-  constructor(page, output, status, onview) {
-    Object.assign(this, { page, output, onview, writable: status.templates_writable });
+  constructor(page, output, onview) {
+    Object.assign(this, { page, output, onview });
     const tool = (label, key, act, title) =>
       button(label, ({ target }) => target.ariaDisabled === "true" || act(), {
         "aria-keyshortcuts": key,
@@ -28,12 +28,11 @@ export class Editor {
     this.inspector = h("div.inspector", {}, this.subject, h("div.row", {}, Object.values(this.tools)));
     this.section = h("select", { onchange: () => this.rescope() });
     this.commit = button("", () => this.save(), { kind: "primary" });
-    [this.list, this.faults] = [h("ul"), h("div")];
+    [this.list, this.faults] = [h("ul"), h("div.notes")];
     this.changes = h(
       "section.changes",
       { "aria-label": "Unsaved changes", hidden: true },
       this.list,
-      this.faults,
       h(
         "div.row",
         {},
@@ -50,8 +49,10 @@ export class Editor {
 
   start(draft) {
     [this.draft, this.trail] = [draft, []];
-    const { sections } = draft.drawing;
-    const name = (glob, index) => (index === sections.length - 1 ? "This page only" : index ? glob : "The whole site");
+    const { sections, shares_path } = draft.drawing;
+    const narrowest = (glob) => (shares_path ? `Every page at ${readable(glob)}` : "This page only");
+    const name = (glob, index) =>
+      index === sections.length - 1 ? narrowest(glob) : index ? readable(glob) : "The whole site";
     fill(
       this.section,
       sections.map(({ glob }, index) => h("option", { value: glob }, name(glob, index))),
@@ -148,14 +149,14 @@ export class Editor {
   async save() {
     const { draft } = this;
     if (this.busy || !draft.choices.length) return;
-    if (!this.writable) return download(draft.template.host, draft.view.yaml);
+    if (!draft.writable) return download(draft.template.host, draft.view.yaml);
     const saving = async () => {
       try {
         await draft.save();
         toast(`Saved to the template for ${draft.template.host}. Crawlers get this Markdown now.`);
         this.page.stage.focus({ preventScroll: true });
       } catch (error) {
-        if (error.status === 409) this.writable = false;
+        if (["read-only", "no-folder"].includes(error.code)) draft.writable = false;
         if (![412, 428].includes(error.status)) throw error;
         await draft.load(draft.template.host);
         throw new Error(
@@ -180,7 +181,6 @@ export class Editor {
     if (!this.busy) draft.revertToView();
     this.section.value = draft.section;
     fill(this.faults, fault && notice("bad", sentence(fault.message)));
-    if (fault && !draft.choices.length) toast(sentence(fault.message));
     await this.onview(draft);
     this.show();
   }
@@ -191,17 +191,17 @@ export class Editor {
   }
 
   show() {
-    const { view, tried } = this.draft;
+    const { view, tried, writable } = this.draft;
     const focused = this.changes.contains(document.activeElement) && document.activeElement;
     this.page.outline(view.spots);
     this.changes.hidden = !view.choices.length;
     fill(
       this.list,
       view.choices.map((choice) => this.entry(choice, tried)),
-      !this.writable &&
+      !writable &&
         h("li.faint", {}, "Stylo cannot write to the templates folder. Download the file, and put it there."),
     );
-    fill(this.commit, this.writable ? "Save template" : "Download YAML");
+    fill(this.commit, writable ? "Save template" : "Download YAML");
     if (focused && !focused.checkVisibility())
       (document.getElementById(focused.id) ?? this.page.stage).focus({ preventScroll: true });
     this.inspect();
@@ -219,7 +219,7 @@ export class Editor {
       ? tried.length > 0 &&
         h(
           "span",
-          { title: tried.join("\n") },
+          { title: tried.map(readable).join("\n") },
           `found on ${selector.found_on} of ${counted(tried.length, "other page")}`,
         )
       : h(

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { badge, button, empty, fill, h, link, notice, toast } from "../dom.js";
-import { MATCHES, milliseconds, percent, sentence, whole } from "../format.js";
+import { MATCHES, milliseconds, percent, readable, sentence, whole } from "../format.js";
 import { Draft } from "./draft.js";
 import { Editor } from "./editor.js";
 import { OutputPane } from "./output.js";
@@ -27,7 +27,7 @@ export function reader(root, status) {
     onfollow: follow,
     onpoint: (words) => editor.draft && editor.select(page.keptWith(words)),
   });
-  const editor = new Editor(page, output, status, showView);
+  const editor = new Editor(page, output, showView);
   const [site, facts, notes, welcome] = [
     h("select", { "aria-label": "Site" }),
     h("div.facts"),
@@ -63,6 +63,7 @@ export function reader(root, status) {
       facts,
       notes,
       output.stage,
+      editor.faults,
       editor.changes,
     ),
   );
@@ -106,7 +107,7 @@ export function reader(root, status) {
       site,
       [...new Set([...sites, known ?? host])].map((each) => h("option", {}, each)),
     ).value = known ?? host;
-    path.value = target ?? "";
+    path.value = readable(target ?? "");
   }
 
   async function open({ path: target, host }) {
@@ -123,7 +124,7 @@ export function reader(root, status) {
       [welcome.hidden, panes.hidden, editor.draft] = [true, false, null];
       await Promise.all([page.show(draft.drawing.html), showView(draft, true)]);
       if (overtaken()) return;
-      document.title = `${pathname} · Stylo`;
+      document.title = `${readable(pathname)} · Stylo`;
       editor.start(draft);
       page.revealContent();
     } catch (error) {
@@ -147,11 +148,13 @@ export function reader(root, status) {
       starts,
     );
     path.focus();
-    const { paths } = await get("statistics?range=7d");
+    const [{ paths }, { sites }] = await Promise.all([get("statistics?range=7d"), get("status")]);
+    status.sites = sites; // visitors may have asked for others since signing in
+    if (!welcome.hidden && !path.value) showAddress("", site.value);
     const popular = paths.filter((each) => each.markdown && each.path !== "/").slice(0, 4);
     starts.append(
       ...popular.map(({ path, host }) =>
-        h("a.button", { href: link("reader", { path, host }) }, h("span.path", {}, path)),
+        h("a.button", { href: link("reader", { path, host }) }, h("span.path", {}, readable(path))),
       ),
     );
   }
