@@ -141,24 +141,28 @@ def test_previews_that_hang_take_nothing_from_people(api, origin):
 
 
 def test_the_workshop_outlives_overruns_crashes_floods_and_callers_that_leave(tmp_path):
-    async def status(function, *arguments):
+    def run(function, *arguments, conversions=PATIENCE * 10):
+        return workshop.run(function, *arguments, conversions=conversions)
+
+    async def status(job):
         with pytest.raises(Problem) as raised:
-            await workshop.run(function, *arguments)
+            await job
         return raised.value.status
 
     async def use():
-        assert await status(time.sleep, 60) == 504
-        assert await status(os._exit, 1) == 503
-        leaving = asyncio.create_task(workshop.run(abs, -1))
+        assert await status(run(time.sleep, 600, conversions=1)) == 504
+        assert await status(run(os._exit, 1)) == 503
+        leaving = asyncio.create_task(run(abs, -1))
         await asyncio.sleep(0)
         leaving.cancel()
-        flood = await asyncio.gather(*(workshop.run(abs, -n) for n in range(MAX_WAITING + 1)), return_exceptions=True)
+        flood = await asyncio.gather(*(run(abs, -n) for n in range(MAX_WAITING + 1)), return_exceptions=True)
         assert flood[:-1] == list(range(MAX_WAITING)) and flood[-1].code == "busy"
-        assert await workshop.run(os.getpid) != os.getpid()
+        child = await run(os.getpid)
+        assert child != os.getpid()
         workshop.close()
-        await asyncio.sleep(0.1)
+        await asyncio.to_thread(eventually, lambda: not os.path.exists(f"/proc/{child}"))
 
-    workshop = Workshop(Settings(state=tmp_path, limits=Limits(conversion_seconds=2)))
+    workshop = Workshop(Settings(state=tmp_path, limits=Limits(conversion_seconds=0.1)))
     asyncio.run(use())
 
 

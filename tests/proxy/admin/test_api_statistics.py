@@ -46,7 +46,7 @@ def test_traffic_adds_up_across_workers_and_restarts_and_holds_nothing_private(s
         "ai": 9,
         "other_bots": 1,
         "markdown": 7,
-        "fallback": 1,
+        "fallback": 0,  # /trial is missing, so it had no Markdown to miss
         "blocked": 2,
         "throttled": 0,
         "errors": 0,
@@ -115,6 +115,8 @@ def test_pages_that_fall_back_or_are_thin_are_listed_until_they_are_well_or_gone
         crawl(api, "pages.test", path)
     listed = [(item["kind"], item["path"], item["count"]) for item in items(api, "pages.test")]
     assert listed == [("fallback", "/app", 1), ("thin", "/hours", 2), ("thin", "/old", 1)]
+    outcomes = {each["path"]: each["outcome"] for each in api.get("/decisions")["decisions"]}
+    assert [outcomes[path] for path in ("/app", "/a.png", "/missing")] == ["fallback", "pass", "pass"]
     origin.site({"/app": page(), "/hours": (b"", 503)})
     for path in site:
         crawl(api, "pages.test", path)

@@ -1,11 +1,14 @@
 import gzip
 import json
+import os
 import subprocess
-import sys
 
 import pytest
+from typer.testing import CliRunner
 
+from stylo_proxy.cli.app import build
 from tests.extract.lint import render
+from tests.support.gateway import STYLO
 
 PROSE = "The beds are watered at dusk, when the wind has dropped and the soil has had time to cool. " * 3
 PAGE = f"""<title>Beds</title><link rel=icon href=/f.ico><main><h1>Beds</h1>
@@ -15,8 +18,14 @@ GATE = {"@type": "Article", "isAccessibleForFree": False, "articleBody": "Paid",
 
 
 def stylo(*arguments, page=PAGE):
-    command = [sys.executable, "-m", "stylo_proxy", "extract", *arguments]
-    return subprocess.run(command, input=page, capture_output=True, encoding="utf-8", timeout=120)
+    return CliRunner().invoke(build("extract"), ["extract", *arguments], page, catch_exceptions=False)
+
+
+def test_as_a_program_it_writes_utf_8_in_any_locale():
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [*STYLO, "extract", "-"]
+    done = subprocess.run(command, input=PAGE.encode(), capture_output=True, env=os.environ | ascii_only, check=True)
+    assert render(done.stdout.decode()).xpath("//a/text()") == ["Café rota"]
 
 
 def test_file_as_json(tmp_path):
@@ -68,7 +77,7 @@ def test_paywalled_text_is_in_no_field():
 )
 def test_bad_input_gets_one_line(arguments, message):
     done = stylo(*arguments)
-    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert (done.exit_code, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
     assert message in done.stderr
 
 
@@ -86,4 +95,4 @@ def test_bad_input_gets_one_line(arguments, message):
 def test_only_html_is_converted(tmp_path, content, is_html):
     (tmp_path / "page").write_bytes(content)
     done = stylo(str(tmp_path / "page"))
-    assert (done.returncode, "is not HTML" in done.stderr, "rota" in done.stdout) == (not is_html, not is_html, is_html)
+    assert (done.exit_code, "is not HTML" in done.stderr, "rota" in done.stdout) == (not is_html, not is_html, is_html)

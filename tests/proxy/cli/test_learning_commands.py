@@ -1,3 +1,5 @@
+import os
+import subprocess
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -8,8 +10,10 @@ import yaml
 from typer.testing import CliRunner
 
 from stylo_extract import Extractor
+from stylo_extract.page.parse import MAX_TAGS
 from stylo_proxy.cli.app import build
 from stylo_proxy.crawl.robots import parse_robots
+from tests.support.gateway import STYLO
 from tests.support.sites import frame, is_whole, post
 
 
@@ -121,3 +125,18 @@ def test_the_longest_rule_of_our_own_group_decides():
         "User-agent: *\nDisallow: /\n\nUser-agent: Us\nUser-agent: b\nDisallow: /a\nAllow: /a/b", "us"
     )
     assert [robots.allows(path) for path in ("/", "/a/c", "/a/b/c", "/A")] == [True, False, True, True]
+
+
+def test_add_keeps_the_mode_and_owner_so_that_the_gateway_can_still_read_the_file():
+    stylo("template add a.test --selector main")
+    (file := Path("templates/a.test.yaml")).chmod(0o600)
+    os.chown(file, owner := os.geteuid() or 4321, -1)  # only root can give a file away
+    stylo("template add a.test --selector aside --role boilerplate")
+    assert (file.stat().st_uid, file.stat().st_mode & 0o777, "aside" in file.read_text()) == (owner, 0o600, True)
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_a_sample_page_past_the_limit_gets_one_line():
+    Path("huge.html").write_text("<p>" * (MAX_TAGS + 1))
+    done = subprocess.run([*STYLO, "template", "suggest", "a.test", "huge.html"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, f"stylo: the page has more than {MAX_TAGS:,} tags\n")

@@ -1,5 +1,6 @@
-"""The console in real Chromium. One browser and one gateway serve each file's tests."""
+"""The console in real Chromium. One gateway serves all of these tests, and one browser each file's."""
 
+import re
 from urllib.parse import urlencode
 
 import pytest
@@ -18,6 +19,8 @@ rules:
   - {name: on-trial, names: [GPTBot], action: block, dry_run: true}
   - {name: markdown, types: [AiBot], action: extract-markdown}
 """
+# A toast goes after five seconds, which a busy machine may take to look at it.
+SLOW_TIMERS = "{ const set = setTimeout; window.setTimeout = (run, ms) => set(run, ms >= 5000 ? 600000 : ms) }"
 
 
 class Console:
@@ -33,7 +36,8 @@ class Console:
         page.on(
             "dialog", lambda dialog: dialog.accept() if dialog.type == "beforeunload" else self.faults.append(dialog)
         )
-        page.context.route(lambda url: not url.startswith(f"{self.url}/"), self._refuse)
+        # A pattern, since a function would hold up every request until Python had looked at it.
+        page.context.route(re.compile(f"^(?!{re.escape(self.url)}/)"), self._refuse)
 
     def _refuse(self, route):
         self.outside.append(route.request.url)
@@ -72,20 +76,21 @@ class Console:
 
 @pytest.fixture(scope="module")
 def browser():
+    """Not for the session: no other test can run an event loop while Playwright runs its own."""
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         program = need("chromium", "chromium-browser", "google-chrome")
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def origin():
     with ScriptedOrigin() as server:
         server.site({f"/notes/{name}": story(name).encode() for name in STORIES})
         yield server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def gateway(origin, tmp_path_factory):
     folder, files = tmp_path_factory.mktemp("console"), {"policies.yaml": POLICIES}
     with running_gateway(folder, origin.url, "--workers", 1, files=files, env={"STYLO_ADMIN_TOKEN": TOKEN}) as running:
@@ -101,12 +106,14 @@ def token():
 def stranger(browser, gateway):
     """A console that has not signed in."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        context.add_init_script(SLOW_TIMERS)
         console = Console(context.new_page(), gateway)
         yield console
         assert (console.faults, console.outside) == ([], [])
-    for file in console.template.parent.glob("*.yaml"):
-        file.unlink()
-    eventually(lambda: Api(gateway, TOKEN).post("/preview", path="/notes/pruning")["template"] is None)
+    api = Api(gateway, TOKEN)
+    for each in api.get("/templates")["templates"]:
+        assert api("DELETE", f"/templates/{each['host']}", headers={"If-Match": "*"}).status == 204
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
 """Fixing a page in the reader."""
 
+import re
+from urllib.parse import quote
+
 import pytest
 from playwright.sync_api import expect
 
@@ -122,10 +125,12 @@ def test_a_newer_edit_is_built_on_and_not_overwritten(console):
 
 
 def test_a_read_only_folder_gives_a_download(console):
+    console.read("/notes/pressing")  # the folder changes after the operator has signed in
     (folder := console.template.parent).mkdir(exist_ok=True)
     folder.chmod(0o555)
     try:
         console.read("/notes/pruning")
+        expect(console.rendered.locator("h1")).to_have_text("Pruning")
         console.site.get_by_text(HOURS).click()
         expect(console.rendered.get_by_text(HOURS)).to_be_visible()
         with console.page.expect_download() as download:
@@ -146,3 +151,37 @@ def test_a_page_that_cannot_be_read_or_served_says_why(console, origin):
     headers = {"Content-Type": "text/html", "Cache-Control": "no-transform"}
     console.visit("reader", path=origin.serving(headers=headers))
     expect(console.page.get_by_text("The origin forbids changing the page")).to_be_visible()
+
+
+def test_a_path_in_another_script_is_shown_and_saved_in_its_own_letters(console, origin):
+    prefix = origin.serving(story("pruning").encode())
+    console.read(path := quote(f"{prefix}/статьи/чай"))
+    expect(console.page.get_by_label("Path")).to_have_value(f"{prefix}/статьи/чай")
+    console.site.get_by_text(HOURS).click()
+    expect(console.page.get_by_label("Apply to").locator(":checked")).to_have_text(f"{prefix}/статьи/*")
+    expect(console.rendered.get_by_text(HOURS)).to_be_visible()
+    console.button("Save template").click()
+    expect(console.button("Save template")).to_be_hidden()
+    assert f'"{prefix}/статьи/*"' in console.template.read_text("utf-8") and HOURS in console.crawl(path)
+
+
+def test_pages_that_differ_only_by_query_lose_nothing_to_a_click_on_one_of_them(console, origin):
+    def wiki(call):
+        links = "".join(f'<a href="?id={name}">{name}</a> ' for name in STORIES) + '<a href="?do=purge">purge</a>'
+        name = call.path.rpartition("=")[2]
+        extra = "<p>Week 12.</p>" if name == "pruning" else "<p>Week 30: thin the fruit.</p>"
+        call.reply(re.sub("<nav>.*</nav>", f"<nav>{links}</nav>", story(name, extra)).encode())
+
+    page, path = console.page, origin.script(wiki)
+    console.read(f"{path}?id=pruning")
+    console.site.get_by_text("Week 12.").click()
+    expect(page.get_by_role("alert")).to_contain_text("rules cannot see a query")
+    expect(console.button("Save template")).to_be_hidden()
+    console.site.get_by_text(OFFER).click()
+    expect(page.get_by_text("found on 2 of 2 other pages")).to_be_visible()
+    expect(page.get_by_label("Apply to").get_by_role("option").last).to_have_text(f"Every page at {path}")
+    console.button("Save template").click()
+    expect(console.button("Save template")).to_be_hidden()
+    other = console.crawl(f"{path}?id=grafting")
+    assert OFFER not in other and all(words in other for words in [*STORIES["grafting"], "thin the fruit"])
+    assert not [target for target in origin.targets() if "purge" in target]
