@@ -23,7 +23,6 @@ from stylo_proxy.statistics.thin import is_thin
 
 log = logging.getLogger("stylo_proxy.gateway.converter")
 
-NICENESS = 5  # people's requests get the CPU first
 COLLECT_AFTER = 50_000  # new objects. A page makes that many and hardly any cycles, so Python's 700 is wasted work
 
 
@@ -117,9 +116,6 @@ def main() -> None:
     # Terminals and systemd signal the whole group. We finish the drain's conversions, and stop when the pipe closes.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
-    os.nice(NICENESS)
-    with suppress(AttributeError, OSError):  # on Linux, being handed a page then does not preempt the worker
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     parent = _Parent(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # a stray print must not land among the frames
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[parent])

@@ -9,12 +9,13 @@ import logging
 import math
 import os
 import pickle
+import socket
+import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import cast
 
 from stylo_extract.layouts.learner import Drift
 from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 BEGUN, REST = "begun", "rest"
 MAX_DEFAULT_PROCESSES = 8
+NICENESS = 5
 READY_SECONDS = 30  # to start up, or to finish learning from the page before
 IDLE_SECONDS = 30
 SWELLING_BYTES = 2 << 20  # a process does not give back all the memory that a larger page took
@@ -54,16 +56,48 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def _spawn() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    """For a thread, since the event loop's own way of starting a process holds up every request while it forks."""
+    ours, theirs = socket.socketpair()
+    with theirs, ExitStack() as on_failure:
+        on_failure.enter_context(ours)
+        # A new interpreter, never a fork: it must hold none of our connections. -P keeps the working folder's
+        # files from shadowing modules, and numerical libraries would otherwise start a thread for every CPU.
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "stylo_proxy.gateway.converter"],
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
+        )
+        on_failure.pop_all()
+    _put_after_people(child.pid)
+    return child, ours
+
+
+def _put_after_people(pid: int) -> None:
+    """Priority alone still makes a person's request wait its turn, so one core is left free of conversions."""
+    with suppress(AttributeError, OSError):
+        os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + NICENESS)
+        if cores := sorted(os.sched_getaffinity(0))[1:]:
+            os.sched_setaffinity(pid, cores)
+        os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))  # being handed a page preempts no worker
+
+
 class Process:
-    def __init__(self, child: asyncio.subprocess.Process, on_drift: Callable[[Drift], None]) -> None:
-        self._child, self._on_drift = child, on_drift
-        self._input = cast(asyncio.StreamWriter, child.stdin)
+    def __init__(
+        self,
+        child: subprocess.Popen[bytes],
+        output: asyncio.StreamReader,
+        feed: asyncio.StreamWriter,
+        on_drift: Callable[[Drift], None],
+    ) -> None:
+        self._child, self._input, self._on_drift = child, feed, on_drift
         self._replies: asyncio.Queue[object] = asyncio.Queue()
-        self._listening = asyncio.create_task(self._listen(cast(asyncio.StreamReader, child.stdout)))
+        self._listening = asyncio.create_task(self._listen(output))
         self.alive, self.swollen, self.used_at = True, False, time.monotonic()
 
     def tell(self, value: object) -> None:
-        if not self._input.is_closing():
+        if self.alive and not self._input.is_closing():
             self._input.write(frame(value))
 
     async def convert(self, job: Job, seconds: float) -> Document | Refusal:
@@ -91,7 +125,7 @@ class Process:
         self.alive = False
         self._replies.put_nowait(None)
         self._input.close()
-        await self._child.wait()
+        await asyncio.to_thread(self._child.wait)
 
     def _kill(self) -> None:
         self.alive = False
@@ -101,7 +135,9 @@ class Process:
     async def close(self) -> None:
         """Gives it a moment to save what it has learned."""
         self.alive = False
-        self._input.close()
+        if not self._input.is_closing():
+            with suppress(OSError):
+                self._input.write_eof()
         await asyncio.wait([self._listening], timeout=2)
         self._kill()
         await self._listening
@@ -162,15 +198,8 @@ class ProcessPool:
             self._idle.append(process)
 
     async def _start(self) -> Process:
-        # A new interpreter, never a fork: it must hold none of our connections. -P keeps the working folder's
-        # files from shadowing modules, and numerical libraries would otherwise start a thread for every CPU.
-        child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "stylo_proxy.gateway.converter"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
-        )
-        process = Process(child, self._on_drift)
+        child, channel = await asyncio.to_thread(_spawn)
+        process = Process(child, *await asyncio.open_connection(sock=channel), self._on_drift)
         process.tell(self._store)
         return process
 

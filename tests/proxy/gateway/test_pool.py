@@ -24,6 +24,12 @@ def frozen(gateway, path):
     return converter
 
 
+def test_conversion_gives_way_to_people_and_leaves_them_a_core(gateway):
+    [converter], [worker] = eventually(gateway.converters), gateway.workers()
+    assert os.getpriority(os.PRIO_PROCESS, converter) > os.getpriority(os.PRIO_PROCESS, worker)
+    assert len(os.sched_getaffinity(converter)) == max(1, len(os.sched_getaffinity(worker)) - 1)
+
+
 def test_past_the_queue_crawlers_get_html_and_people_never_wait(serve, origin):
     gateway, path = serve(origin.url, env=limits(conversion_processes=1, conversion_queue=2)), origin.serving()
     converter = frozen(gateway, path)
