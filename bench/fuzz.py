@@ -20,8 +20,9 @@ with atheris.instrument_imports(include=["stylo_extract", "stylo_proxy"]):
     from stylo_extract.globs import compile_globs
     from stylo_proxy.detect.address import TrustedProxies
     from stylo_proxy.detect.headers import asks_for_markdown
-    from stylo_proxy.gateway import codings, forwarding, freshness, representation
-    from stylo_proxy.gateway.conversion import Document
+    from stylo_proxy.gateway import forwarding
+    from stylo_proxy.gateway.convert.conversion import Document
+    from stylo_proxy.gateway.markdown import codings, freshness, representation
     from stylo_proxy.gateway.wire.connection import LAST_CHUNK, chunk, head_bytes
     from stylo_proxy.gateway.wire.listener import Listener, Visitor
     from stylo_proxy.policy.decide import Decision

@@ -15,7 +15,7 @@ from bench.report import Findings, Row, table
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.options import Options
 from stylo_extract.pipeline import convert
-from stylo_proxy.gateway.pool import release_memory
+from stylo_proxy.gateway.convert.pool import release_memory
 from tests.support.programs import memory_of
 
 TARGET = 12

@@ -8,7 +8,7 @@ from functools import cache
 
 import httpx
 
-from stylo_proxy.gateway import codings
+from stylo_proxy.gateway.markdown import codings
 
 _REDIRECTS = 10
 _tls = cache(httpx.create_ssl_context)

@@ -14,11 +14,11 @@ from stylo_extract.hosts import host_and_path, host_name
 from stylo_proxy.admin.routing import Problem
 from stylo_proxy.detect.address import Visitor
 from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
-from stylo_proxy.gateway import codings, representation
 from stylo_proxy.gateway.asgi import Event, Headers, value_of
-from stylo_proxy.gateway.capture import Budget, Capture
-from stylo_proxy.gateway.conversion import Reason, Refusal
+from stylo_proxy.gateway.convert.conversion import Reason, Refusal
 from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.markdown import codings, representation
+from stylo_proxy.gateway.markdown.capture import Budget, Capture
 from stylo_proxy.gateway.relay import Relay
 from stylo_proxy.gateway.visit import OriginFault, Visit
 from stylo_proxy.policy.decide import Decision

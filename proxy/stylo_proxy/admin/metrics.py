@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.utils import floatToGoString
 
 from stylo_proxy.detect.verdict import ClientType
-from stylo_proxy.gateway.conversion import Reason
+from stylo_proxy.gateway.convert.conversion import Reason
 from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
 from stylo_proxy.policy.format import Action
 

@@ -16,7 +16,7 @@ from stylo_extract.config_file import ConfigError
 from stylo_extract.errors import PageTooLarge
 from stylo_extract.layouts.learner import Learner
 from stylo_proxy.admin.routing import Problem
-from stylo_proxy.gateway.pool import READY_SECONDS, frame
+from stylo_proxy.gateway.convert.pool import READY_SECONDS, frame
 from stylo_proxy.settings import Settings
 
 MAX_WAITING = 16

@@ -71,7 +71,7 @@ def _rendered(html: bytes, source: str, url: str | None, charset: str | None, al
     import asyncio
     from urllib.parse import quote
 
-    from stylo_proxy.gateway.conversion import Refusal
+    from stylo_proxy.gateway.convert.conversion import Refusal
     from stylo_proxy.render.job import NOWHERE, Rendered, RenderJob
     from stylo_proxy.render.renderer import Renderer
     from stylo_proxy.settings import allowed_site, load_settings

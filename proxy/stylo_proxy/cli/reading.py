@@ -11,7 +11,7 @@ from w3lib.encoding import html_to_unicode
 from stylo_extract.errors import PageTooLarge
 from stylo_proxy.cli.pages import fetch_page, html_of, is_url, read_file
 from stylo_proxy.cli.shared import fail
-from stylo_proxy.gateway.conversion import estimate_tokens
+from stylo_proxy.gateway.convert.conversion import estimate_tokens
 
 _HEADERS = {"Accept": "text/markdown, text/html;q=0.9, text/plain;q=0.5, */*;q=0.1", "User-Agent": "stylo-view"}
 _IS_MARKDOWN = {".md": True, ".markdown": True, ".txt": True, ".html": False, ".htm": False, ".xhtml": False}

@@ -36,7 +36,7 @@ def warm(
     from stylo_extract.templates.folder import TemplateFolder
     from stylo_proxy.crawl.crawler import Crawler, CrawlError
     from stylo_proxy.crawl.scripts import Scripts
-    from stylo_proxy.gateway.conversion import estimate_tokens
+    from stylo_proxy.gateway.convert.conversion import estimate_tokens
     from stylo_proxy.policy.rules import load_policy
     from stylo_proxy.settings import load_settings
 

@@ -12,9 +12,9 @@ from stylo_extract.templates.folder import TemplateFolder
 from stylo_proxy.crawl.crawler import Fetched
 from stylo_proxy.crawl.listing import Entry, llms_txt
 from stylo_proxy.crawl.scripts import TOOL
-from stylo_proxy.gateway import converter
-from stylo_proxy.gateway.addresses import as_if_asked, markdown_path
-from stylo_proxy.gateway.conversion import Job, Refusal
+from stylo_proxy.gateway.agents.addresses import as_if_asked, markdown_path
+from stylo_proxy.gateway.convert import converter
+from stylo_proxy.gateway.convert.conversion import Job, Refusal
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import Request, normal_host, normal_path
 from stylo_proxy.policy.rules import Policy

@@ -13,7 +13,7 @@ from stylo_proxy.crawl.crawler import Crawler, Fetched
 from stylo_proxy.crawl.listing import Entry, shortened
 from stylo_proxy.crawl.robots import parse_robots
 from stylo_proxy.gateway.asgi import value_of
-from stylo_proxy.gateway.freshness import directives, is_public
+from stylo_proxy.gateway.markdown.freshness import directives, is_public
 
 MAX_PATH = 500
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from stylo_extract.layouts.learner import Learner
 from stylo_proxy.detect.verdict import NAMED, ClientType, Verdict
-from stylo_proxy.gateway.addresses import as_if_asked
-from stylo_proxy.gateway.conversion import Job, Refusal
+from stylo_proxy.gateway.agents.addresses import as_if_asked
+from stylo_proxy.gateway.convert.conversion import Job, Refusal
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action, Render
 from stylo_proxy.policy.request import Request, normal_host, normal_path
@@ -58,7 +58,7 @@ class Scripts:
         return not self._renderer.fault
 
     def _is_shell(self, page: Job) -> bool:
-        from stylo_proxy.gateway import converter  # slow to import, and most crawls for llms.txt do without
+        from stylo_proxy.gateway.convert import converter  # slow to import, and most crawls for llms.txt do without
 
         return is_shell(converter.run(page, self._learner), page.html)
 

@@ -8,13 +8,13 @@ from http import HTTPStatus
 from stylo_proxy.detect.address import TrustedProxies, Visitor
 from stylo_proxy.detect.detector import Detector
 from stylo_proxy.detect.verdict import ClientType, Verdict
-from stylo_proxy.gateway.addresses import as_if_asked, with_alternate
+from stylo_proxy.gateway.agents.addresses import as_if_asked, with_alternate
+from stylo_proxy.gateway.agents.llms import LlmsTxt
+from stylo_proxy.gateway.agents.markdown_url import MarkdownUrl
 from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, plain_text, respond, value_of
-from stylo_proxy.gateway.llms import LlmsTxt
-from stylo_proxy.gateway.markdown import MarkdownResponse
-from stylo_proxy.gateway.markdown_url import MarkdownUrl
-from stylo_proxy.gateway.representation import could_be_page, has_alternate, with_vary
-from stylo_proxy.gateway.shared import Markdown
+from stylo_proxy.gateway.markdown.representation import could_be_page, has_alternate, with_vary
+from stylo_proxy.gateway.markdown.response import MarkdownResponse
+from stylo_proxy.gateway.markdown.shared import Markdown
 from stylo_proxy.gateway.visit import OriginFault, Outcome, Visit
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.format import Action

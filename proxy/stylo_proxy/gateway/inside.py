@@ -5,7 +5,7 @@ import time
 from urllib.parse import quote, unquote
 
 from stylo_proxy.gateway.asgi import App, Event, Receive, Scope, Send, lowered
-from stylo_proxy.gateway.capture import Unwanted
+from stylo_proxy.gateway.markdown.capture import Unwanted
 
 # Most frameworks skip their clean-up when `send` raises, so a response that we drop may run on this far.
 SPARE_BYTES = 1 << 20

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from stylo_extract.layouts.learner import Learner
 from stylo_proxy.gateway.asgi import App, Event, Receive, Scope, Send
-from stylo_proxy.gateway.cache import Cache
-from stylo_proxy.gateway.converter import ThreadConverter
+from stylo_proxy.gateway.convert.converter import ThreadConverter
 from stylo_proxy.gateway.gateway import Gateway
 from stylo_proxy.gateway.inside import Stay
 from stylo_proxy.gateway.live import Live
 from stylo_proxy.gateway.log import describe
-from stylo_proxy.gateway.shared import Markdown
+from stylo_proxy.gateway.markdown.cache import Cache
+from stylo_proxy.gateway.markdown.shared import Markdown
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.policy.throttles import Throttles
 from stylo_proxy.settings import Settings

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from stylo_proxy.detect.address import Visitor
 from stylo_proxy.detect.verdict import Verdict
-from stylo_proxy.gateway.conversion import Document, Refusal
+from stylo_proxy.gateway.convert.conversion import Document, Refusal
 from stylo_proxy.policy.decide import Decision
 
 

@@ -10,12 +10,12 @@ from mitmproxy import ctx, http
 from mitmproxy.addonmanager import Loader
 
 from stylo_extract.config_file import ConfigError
-from stylo_proxy.gateway import codings, representation
 from stylo_proxy.gateway.asgi import Event, Headers, Receive, Scope, Send, lowered, respond, value_of, without
-from stylo_proxy.gateway.conversion import Document, Reason, Refusal
+from stylo_proxy.gateway.convert.conversion import Document, Reason, Refusal
 from stylo_proxy.gateway.gateway import refuse
 from stylo_proxy.gateway.live import Live
-from stylo_proxy.gateway.markdown import MarkdownResponse
+from stylo_proxy.gateway.markdown import codings, representation
+from stylo_proxy.gateway.markdown.response import MarkdownResponse
 from stylo_proxy.gateway.middleware import in_process
 from stylo_proxy.gateway.visit import Outcome, Visit
 from stylo_proxy.policy.request import Request

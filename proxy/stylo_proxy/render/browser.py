@@ -8,8 +8,8 @@ from typing import BinaryIO, cast
 
 from playwright.async_api import Browser, Error, async_playwright
 
-from stylo_proxy.gateway.conversion import Reason, Refusal
-from stylo_proxy.gateway.pool import frame, frames
+from stylo_proxy.gateway.convert.conversion import Reason, Refusal
+from stylo_proxy.gateway.convert.pool import frame, frames
 from stylo_proxy.render.job import AGENT_MARK, Rendered, RenderError, RenderJob
 from stylo_proxy.render.tab import Tab
 from stylo_proxy.settings import RenderSettings

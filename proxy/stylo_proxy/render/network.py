@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import httpx
 
-from stylo_proxy.gateway import codings, representation
 from stylo_proxy.gateway.asgi import Headers, lowered, value_of, without
+from stylo_proxy.gateway.markdown import codings, representation
 from stylo_proxy.gateway.stranger import Stranger
 from stylo_proxy.render.job import NOWHERE, RenderError, RenderJob
 from stylo_proxy.render.reach import Reach, shown, site_of

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from itertools import count
 from typing import cast
 
-from stylo_proxy.gateway.conversion import Reason, Refusal
-from stylo_proxy.gateway.pool import READY_SECONDS, frame, frames
+from stylo_proxy.gateway.convert.conversion import Reason, Refusal
+from stylo_proxy.gateway.convert.pool import READY_SECONDS, frame, frames
 from stylo_proxy.render.job import Rendered, RenderJob
 from stylo_proxy.settings import RenderSettings
 

@@ -6,9 +6,9 @@ import re
 import time
 from dataclasses import replace
 
-from stylo_proxy.gateway import freshness
 from stylo_proxy.gateway.asgi import Headers, value_of
-from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.convert.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.markdown import freshness
 from stylo_proxy.gateway.relay import Relay
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.policy.rules import Policy

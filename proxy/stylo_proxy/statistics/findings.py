@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stylo_extract.layouts.learner import Drift
 from stylo_extract.roles import CONTENT, KEPT
 from stylo_extract.templates.format import Template
-from stylo_proxy.gateway.conversion import Reason
+from stylo_proxy.gateway.convert.conversion import Reason
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.statistics.entries import FINDING_SECONDS, Finding, Kind
 

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from stylo_proxy.gateway.cache import ENTRY_OVERHEAD, Cache
+from stylo_proxy.gateway.markdown.cache import ENTRY_OVERHEAD, Cache
 from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, eventually
 from tests.support.origin import FOOTER, HTML, PROSE, page
 

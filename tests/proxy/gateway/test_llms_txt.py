@@ -7,7 +7,7 @@ import lxml.html
 import pytest
 
 from stylo_proxy.crawl.listing import MAX_BYTES, Entry, llms_txt
-from stylo_proxy.gateway.llms import MAX_SITES
+from stylo_proxy.gateway.agents.llms import MAX_SITES
 from tests.support.gateway import limits
 from tests.support.net import AGENT, CRAWLER, PATIENCE, PERSON, eventually
 from tests.support.origin import HTML, PROSE, ScriptedOrigin

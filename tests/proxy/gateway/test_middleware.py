@@ -14,7 +14,7 @@ from websockets.sync.client import connect as open_websocket
 import stylo_proxy
 from stylo_extract.config_file import ConfigError
 from stylo_proxy import Detector, MarkdownMiddleware
-from stylo_proxy.gateway import converter
+from stylo_proxy.gateway.convert import converter
 from tests.support.asgi import on_uvicorn
 from tests.support.net import CRAWLER, PERSON, connect, eventually, fetch
 from tests.support.origin import PROSE, page

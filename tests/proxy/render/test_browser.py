@@ -14,8 +14,8 @@ import pytest
 from starlette.responses import HTMLResponse
 
 from stylo_proxy import MarkdownMiddleware
-from stylo_proxy.gateway.cache import Cache
-from stylo_proxy.gateway.conversion import Document, Refusal
+from stylo_proxy.gateway.convert.conversion import Document, Refusal
+from stylo_proxy.gateway.markdown.cache import Cache
 from stylo_proxy.render import renderer
 from stylo_proxy.render.job import RenderJob
 from stylo_proxy.settings import RenderSettings

@@ -10,7 +10,7 @@ from stylo_extract import extract
 from stylo_proxy.admin.api.traffic import StatisticsFilter, _statistics
 from stylo_proxy.detect.address import Visitor
 from stylo_proxy.detect.verdict import ClientType, Verdict
-from stylo_proxy.gateway.conversion import Reason, Refusal
+from stylo_proxy.gateway.convert.conversion import Reason, Refusal
 from stylo_proxy.gateway.visit import Outcome, Visit
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action

@@ -18,9 +18,9 @@ from stylo_proxy.admin.backend import Backend
 from stylo_proxy.admin.fetching import Fetched
 from stylo_proxy.admin.routing import Call, Model, Problem, Routes
 from stylo_proxy.admin.template_files import checked_host, parsed
-from stylo_proxy.gateway import representation
-from stylo_proxy.gateway.conversion import Refusal, estimate_tokens
-from stylo_proxy.gateway.converter import outcome
+from stylo_proxy.gateway.convert.conversion import Refusal, estimate_tokens
+from stylo_proxy.gateway.convert.converter import outcome
+from stylo_proxy.gateway.markdown import representation
 from stylo_proxy.policy.format import Action, Render
 from stylo_proxy.render.rendering import is_shell
 from stylo_proxy.statistics.thin import is_thin

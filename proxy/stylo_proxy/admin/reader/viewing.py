@@ -14,7 +14,7 @@ from stylo_proxy.admin.reader.models import Ask, Drawing, Selector, Spot, View
 from stylo_proxy.admin.reader.sections import sections_of, shares_path
 from stylo_proxy.admin.routing import Problem
 from stylo_proxy.admin.workshop import learner
-from stylo_proxy.gateway.conversion import estimate_tokens
+from stylo_proxy.gateway.convert.conversion import estimate_tokens
 
 
 def view(ask: Ask, terms: Terms, in_force: Template | None, ticket: str, most_bytes: int) -> View:

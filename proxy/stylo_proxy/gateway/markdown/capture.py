@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from stylo_proxy.gateway.asgi import App, Event, Headers, Receive, Scope, Send
-from stylo_proxy.gateway.conversion import Reason, Refusal
-from stylo_proxy.gateway.representation import serves_own_request
+from stylo_proxy.gateway.convert.conversion import Reason, Refusal
+from stylo_proxy.gateway.markdown.representation import serves_own_request
 from stylo_proxy.settings import Limits
 
 

@@ -3,12 +3,12 @@
 from contextlib import closing
 from copy import copy
 
-from stylo_proxy.gateway import addresses
+from stylo_proxy.gateway.agents import addresses
+from stylo_proxy.gateway.agents.vacancy import Vacancy, at_path
 from stylo_proxy.gateway.asgi import UNCACHEABLE, Receive, Scope, Send, respond
-from stylo_proxy.gateway.conversion import Reason
-from stylo_proxy.gateway.markdown import MarkdownResponse
-from stylo_proxy.gateway.shared import Markdown
-from stylo_proxy.gateway.vacancy import Vacancy, at_path
+from stylo_proxy.gateway.convert.conversion import Reason
+from stylo_proxy.gateway.markdown.response import MarkdownResponse
+from stylo_proxy.gateway.markdown.shared import Markdown
 from stylo_proxy.gateway.visit import Outcome, Visit
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action

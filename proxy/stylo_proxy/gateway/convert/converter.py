@@ -16,12 +16,12 @@ from stylo_extract.errors import PageTooLarge
 from stylo_extract.layouts.learner import Drift, Learner
 from stylo_extract.options import Options
 from stylo_extract.pipeline import Result, convert
-from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
-from stylo_proxy.gateway.pool import BEGUN, frame, release_memory
+from stylo_proxy.gateway.convert.conversion import Document, Job, Reason, Refusal
+from stylo_proxy.gateway.convert.pool import BEGUN, frame, release_memory
 from stylo_proxy.settings import Limits
 from stylo_proxy.statistics.thin import is_thin
 
-log = logging.getLogger("stylo_proxy.gateway.converter")
+log = logging.getLogger("stylo_proxy.gateway.convert.converter")
 
 COLLECT_AFTER = 50_000  # new objects. A page makes that many and hardly any cycles, so Python's 700 is wasted work
 

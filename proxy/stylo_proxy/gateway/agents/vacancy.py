@@ -7,11 +7,11 @@ from urllib.parse import unquote
 
 from stylo_extract.errors import PageTooLarge
 from stylo_extract.page.parse import parse
-from stylo_proxy.gateway import codings, representation
 from stylo_proxy.gateway.asgi import Headers, Receive, Scope, Send, value_of, without
-from stylo_proxy.gateway.capture import Capture
-from stylo_proxy.gateway.conversion import Reason, Refusal
-from stylo_proxy.gateway.shared import Markdown
+from stylo_proxy.gateway.convert.conversion import Reason, Refusal
+from stylo_proxy.gateway.markdown import codings, representation
+from stylo_proxy.gateway.markdown.capture import Capture
+from stylo_proxy.gateway.markdown.shared import Markdown
 
 NOBODY = "stylo-no-such-page"
 COMPARED_BYTES = 512 << 10

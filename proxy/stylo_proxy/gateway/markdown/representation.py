@@ -4,11 +4,11 @@ import re
 import sys
 import time
 
-from stylo_proxy.gateway import codings
-from stylo_proxy.gateway.addresses import in_link
+from stylo_proxy.gateway.agents.addresses import in_link
 from stylo_proxy.gateway.asgi import Headers, tokens, value_of, without
-from stylo_proxy.gateway.conversion import Document, Reason, Refusal
-from stylo_proxy.gateway.freshness import directives, is_public, lifetime
+from stylo_proxy.gateway.convert.conversion import Document, Reason, Refusal
+from stylo_proxy.gateway.markdown import codings
+from stylo_proxy.gateway.markdown.freshness import directives, is_public, lifetime
 from stylo_proxy.policy.decide import ChosenBy, Decision
 from stylo_proxy.policy.format import Action, CacheMode
 

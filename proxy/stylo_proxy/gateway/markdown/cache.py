@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from stylo_extract.config_file import ConfigError
-from stylo_proxy.gateway.conversion import Document
-from stylo_proxy.gateway.freshness import Page
+from stylo_proxy.gateway.convert.conversion import Document
+from stylo_proxy.gateway.markdown.freshness import Page
 
 log = logging.getLogger(__name__)
 

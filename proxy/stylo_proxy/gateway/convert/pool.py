@@ -18,7 +18,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from stylo_extract.layouts.learner import Drift
-from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
+from stylo_proxy.gateway.convert.conversion import Document, Job, Reason, Refusal
 from stylo_proxy.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def _spawn() -> tuple[subprocess.Popen[bytes], socket.socket]:
         # A new interpreter, never a fork: it must hold none of our connections. -P keeps the working folder's
         # files from shadowing modules, and numerical libraries would otherwise start a thread for every CPU.
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "stylo_proxy.gateway.converter"],
+            [sys.executable, "-P", "-m", "stylo_proxy.gateway.convert.converter"],
             stdin=theirs.fileno(),
             stdout=theirs.fileno(),
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},

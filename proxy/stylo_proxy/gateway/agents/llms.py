@@ -12,11 +12,11 @@ from subprocess import DEVNULL, PIPE
 from typing import cast
 
 from stylo_proxy.crawl.listing import Entry, llms_txt
-from stylo_proxy.gateway.addresses import as_if_asked, markdown_path
+from stylo_proxy.gateway.agents.addresses import as_if_asked, markdown_path
+from stylo_proxy.gateway.agents.vacancy import Vacancy
 from stylo_proxy.gateway.asgi import Receive, Scope, Send, plain_text, respond
+from stylo_proxy.gateway.markdown.shared import Markdown
 from stylo_proxy.gateway.relay import Relay
-from stylo_proxy.gateway.shared import Markdown
-from stylo_proxy.gateway.vacancy import Vacancy
 from stylo_proxy.gateway.visit import Outcome, Visit
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import Request, normal_host, normal_path

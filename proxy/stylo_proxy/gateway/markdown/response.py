@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from uuid import uuid4
 
-from stylo_proxy.gateway import codings, freshness, representation
 from stylo_proxy.gateway.asgi import Headers, Receive, Scope, Send, plain_text, respond, value_of, without
-from stylo_proxy.gateway.cache import key_of
-from stylo_proxy.gateway.capture import Capture
-from stylo_proxy.gateway.conversion import Document, Job, Reason, Refusal
-from stylo_proxy.gateway.freshness import Page
-from stylo_proxy.gateway.shared import Make, Markdown, page_key, page_url
+from stylo_proxy.gateway.convert.conversion import Document, Job, Reason, Refusal
+from stylo_proxy.gateway.markdown import codings, freshness, representation
+from stylo_proxy.gateway.markdown.cache import key_of
+from stylo_proxy.gateway.markdown.capture import Capture
+from stylo_proxy.gateway.markdown.freshness import Page
+from stylo_proxy.gateway.markdown.shared import Make, Markdown, page_key, page_url
 from stylo_proxy.gateway.visit import Outcome, Reuse, Visit
 from stylo_proxy.policy.format import Render
 from stylo_proxy.render.rendering import is_from_a_render, is_shell, steady_digest

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stylo_proxy.gateway.asgi import App, Scope, value_of
-from stylo_proxy.gateway.cache import Cache, key_of
-from stylo_proxy.gateway.capture import Budget
-from stylo_proxy.gateway.conversion import Converter, Document, Job, Reason, Refusal
+from stylo_proxy.gateway.convert.conversion import Converter, Document, Job, Reason, Refusal
 from stylo_proxy.gateway.live import Live
+from stylo_proxy.gateway.markdown.cache import Cache, key_of
+from stylo_proxy.gateway.markdown.capture import Budget
 from stylo_proxy.gateway.visit import Visit
 from stylo_proxy.policy.format import Render
 from stylo_proxy.render.rendering import IGNORED, Rendering
