@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from stylo_extract.options import Options
 from stylo_extract.page.parse import MAX_TAGS
-from stylo_proxy.gateway import pool as pooling
+from stylo_proxy.gateway.convert import pool as pooling
 from stylo_proxy.gateway.convert.conversion import Job
 from stylo_proxy.settings import Limits, Settings
 from tests.support.gateway import limits
