@@ -123,7 +123,7 @@ def main() -> None:
     def receive() -> object:
         return pickle.loads(sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8))))
 
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
         learner = Learner(str(receive()))
         try:
             _warm_up()
