@@ -108,6 +108,7 @@ def test_one_process_is_kept_while_idle_and_not_one_that_a_large_page_has_swolle
             assert kept < both and await convert(page()) == kept
             await convert(page() + b" " * pooling.SWELLING_BYTES)
             await asyncio.to_thread(eventually, lambda: processes() and processes().isdisjoint(kept))
+            await asyncio.to_thread(eventually, lambda: pool._idle)  # it exists a moment before the pool has it
             assert len(await convert(page())) == 1
         finally:
             await pool.close()
