@@ -1,6 +1,7 @@
 """The search for the layouts whose frames are like a page's, by MinHash and locality-sensitive hashing."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from hashlib import shake_128
 
 import numpy as np
@@ -24,10 +25,14 @@ class FrameIndex:
 
     def __init__(self, frames: Mapping[str, Frame]) -> None:
         self._frames = frames
-        self._buckets: dict[tuple[int, ...], list[str]] = {}
-        for name, frame in frames.items():
+
+    @cached_property
+    def _buckets(self) -> dict[tuple[int, ...], list[str]]:
+        buckets: dict[tuple[int, ...], list[str]] = {}
+        for name, frame in self._frames.items():
             for band in _bands(frame):
-                self._buckets.setdefault(band, []).append(name)
+                buckets.setdefault(band, []).append(name)
+        return buckets
 
     def like(self, frame: Frame) -> list[str]:
         """The layouts with a similar frame, the nearest first."""
