@@ -60,7 +60,8 @@ def _example(sample: Sample, page: HtmlPage, blocks: list[Block], labels: np.nda
     counts = np.array([len(words(block.text)) for block in blocks], float)
     weights = (counts + 1.5 * (counts > 0)) / max(counts @ labels, 40)
     weights *= weight / max(1, weights.sum() / 4)
-    return Example(sample.host, sample.fold, sample.kind, block_stats(page, blocks), labels, weights)
+    stats = replace(block_stats(page, blocks), elements=[])  # Elements cannot be sent to another process.
+    return Example(sample.host, sample.fold, sample.kind, stats, labels, weights)
 
 
 def _shortened(labels: np.ndarray, blocks: list[Block], chance: random.Random) -> list[int]:

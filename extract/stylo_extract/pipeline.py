@@ -89,7 +89,7 @@ def convert(
     removals = withheld + page_blocks.removals
     if options.explain:
         dropped = [block for block in page_blocks.blocks if block.role not in wanted and block.text]
-        removals += [removal(b.element, "selection", f"its role is {b.role or 'none'}", b.text) for b in dropped]
+        removals += [removal(block.element, "selection", _why_dropped(block), block.text) for block in dropped]
     kept = [block for block in page_blocks.blocks if block.role in wanted]
     document = assemble(page, kept, page_blocks.notes, options)
     text = document.text()
@@ -109,3 +109,8 @@ def convert(
         _document=document,
         all_blocks=page_blocks.blocks,
     )
+
+
+def _why_dropped(block: Block) -> str:
+    role = f"its role is {block.role or 'none'}"
+    return f"{block.reason}; {role}" if block.reason else role

@@ -51,6 +51,7 @@ class BlockBuilder:
     _handlers_for: Callable[[Element], ElementHandlers]
     _marks: Mapping[Element, Role]
     _unread: frozenset[Role]
+    _reasons: Mapping[Element, str]
 
     def __post_init__(self) -> None:
         self.blocks: list[Block] = []
@@ -95,7 +96,7 @@ class BlockBuilder:
 
     def _visit_marked(self, element: Element, role: Role) -> None:
         if role in self._unread:
-            self.drop(element, "selection", f"a selector gives it the role {role}")
+            self.drop(element, "selection", self._reasons.get(element) or f"a selector gives it the role {role}")
             return
         self.flush()
         outer = self.role, self._owner

@@ -45,13 +45,17 @@ OPTIONAL_STEPS = tuple(_OPTIONAL_RULES)
 
 
 def read(
-    page: HtmlPage, options: Options, marks: Mapping[Element, Role] | None = None, unread: frozenset[Role] = frozenset()
+    page: HtmlPage,
+    options: Options,
+    marks: Mapping[Element, Role] | None = None,
+    unread: frozenset[Role] = frozenset(),
+    reasons: Mapping[Element, str] | None = None,
 ) -> PageBlocks:
     """Cut the page into blocks. Each takes the role of its nearest ancestor in `marks`, or None.
 
-    Elements marked with a role in `unread` are passed over with everything inside them.
+    Elements marked with a role in `unread` are passed over with everything inside them. `reasons` explains why.
     """
-    builder = BlockBuilder(page, options, _rule_index(options.skip).handlers_for, marks or {}, unread)
+    builder = BlockBuilder(page, options, _rule_index(options.skip).handlers_for, marks or {}, unread, reasons or {})
     if "hidden" not in options.skip:
         hidden.add_filters(builder)
     builder.visit(page.body)

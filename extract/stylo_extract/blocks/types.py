@@ -99,6 +99,7 @@ class Block:
     level: int = 0  # of a heading
     language: str = ""  # of code
     table: TableGrid | None = None
+    reason: str = ""  # the rule that decided its role, for `--explain`
 
     def all_spans(self) -> list[Span]:
         if not self.table:

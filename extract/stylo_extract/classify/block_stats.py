@@ -48,6 +48,7 @@ class BlockStats:
     """Measurements of one page's blocks, and of the elements (nodes) that hold them."""
 
     tree: TreeIndex
+    elements: list[Element]  # of each node
     markup: list[ElementMarkup]  # of each node
     kinds: NDArray[np.int64]  # of each node, as bits
     path: Ints  # of each node: equal where the shapes from the root down are
@@ -79,6 +80,7 @@ def block_stats(page: HtmlPage, blocks: list[Block]) -> BlockStats:
     path = integers(nodes.paths)
     return BlockStats(
         tree=build_tree_index(nodes.parents, leaves),
+        elements=nodes.elements,
         markup=nodes.markup,
         kinds=integers([described.kinds for described in nodes.markup]),
         path=path,
@@ -94,6 +96,7 @@ class _Nodes:
     """Numbers the elements that hold blocks, parents before children."""
 
     def __init__(self, root: Element) -> None:
+        self.elements = [root]
         self.parents = [0]
         self.paths = [0]
         self.markup = [describe(root)]
@@ -104,6 +107,7 @@ class _Nodes:
         if element is not None and element not in self._numbers:
             parent = self.number(element.getparent())
             self._numbers[element] = len(self.parents)
+            self.elements.append(element)
             self.parents.append(parent)
             self.markup.append(described := describe(element))
             self.paths.append(self._paths.setdefault((self.paths[parent], described.shape), len(self._paths) + 1))

@@ -23,6 +23,7 @@ from stylo_extract.layouts.model import Layout, LayoutEvidence, PageSummary
 from stylo_extract.layouts.page_summary import summarize
 from stylo_extract.layouts.store import LayoutStore, SqliteLayoutStore, StoreError
 from stylo_extract.layouts.validate import apply
+from stylo_extract.region.find import Region
 
 RECHECK_EVERY = 25
 _CACHED_HOSTS = 256
@@ -83,6 +84,10 @@ class Learner:
         self._events: deque[Drift] = deque(maxlen=_MOST_EVENTS)
         self._pages: LRUCache[str, int] = LRUCache(_COUNTED_LAYOUTS)  # by host and layout, for sampling
         self._hits: dict[str, Counter[str]] = {}  # not yet in the store
+
+    def region(self, host: str, page: HtmlPage, find: Callable[[], Region], learn: bool) -> tuple[Region, str]:
+        """The page's content region, and the kind of match. `find` asks the classifier."""
+        return find(), "novel"
 
     def read(self, host: str, page: HtmlPage, options: Options, classify: Classify, learn: bool) -> _Outcome:
         """The page's blocks with their roles, and the kind of match."""

@@ -30,14 +30,14 @@ class RuleMatches:
         return [css for role, css in self.found if role in BODY]
 
 
-def mark(page: HtmlPage, rules: Iterable[SelectorRule], path: str, overrides: Marks | None = None) -> RuleMatches:
+def mark(page: HtmlPage, rules: Iterable[SelectorRule], path: str) -> RuleMatches:
     wanted = [(rule.role, css) for rule in rules if rule.applies_to(path) for css in rule.selectors]
     # Looking for a tbody adds those that the source left out, so selectors written for the source go first.
     found = {key: find(page.root, key[1]) for key in sorted(wanted, key=lambda key: "tbody" in key[1].lower())}
     marks: Marks = {}
     for key in sorted(wanted, key=lambda key: (key[0] in REMOVED, key[0] not in CONTENT, key[0] not in BODY)):
         marks.update(dict.fromkeys(found[key], key[0]))
-    return RuleMatches(_without_removed_marks(marks | (overrides or {})), {key: found[key] for key in wanted})
+    return RuleMatches(_without_removed_marks(marks), {key: found[key] for key in wanted})
 
 
 def _without_removed_marks(marks: Marks) -> Marks:
@@ -52,17 +52,21 @@ def _without_removed_marks(marks: Marks) -> Marks:
     return clear | inside | rescued
 
 
-def make_readable(marks: Marks, kept: frozenset[Role]) -> Marks:
-    """Adapt the marks for the block builder. It reads a table or code block whole, so those are edited in the tree."""
-    readable = dict(marks)
-    for element, role in marks.items():
-        if role in kept:
-            _make_ancestors_readable(element, role, readable, kept)
-    for element, role in readable.items():
+def empty_unread_parts(marks: Marks, kept: frozenset[Role]) -> None:
+    """The block builder reads a table or code block whole, so the parts that a template drops are emptied first."""
+    for element, role in make_readable(marks, kept).items():
         if role not in kept and role is not Role.UNKNOWN and is_inside(element, "table", "pre", "code"):
             attributes = {name: span for name in ("colspan", "rowspan") if (span := element.get(name))}
             empty(element)
             element.attrib.update(attributes)
+
+
+def make_readable(marks: Marks, kept: frozenset[Role]) -> Marks:
+    """Adapt the marks so that the block builder reaches each kept element, also inside a dropped one or a table."""
+    readable = dict(marks)
+    for element, role in marks.items():
+        if role in kept:
+            _make_ancestors_readable(element, role, readable, kept)
     return readable
 
 

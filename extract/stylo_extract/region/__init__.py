@@ -1,0 +1,1 @@
+"""The default profile's selection: find the region that holds the content, and remove the boilerplate in it."""
