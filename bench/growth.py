@@ -74,7 +74,7 @@ def lengthened(html: bytes, times: int) -> bytes:
 def first_page(html: bytes) -> float:
     """Seconds of CPU to convert a page and learn from it."""
     learner = Learner()
-    learner.revisions()  # sets up its store, a fixed cost that would flatter the ratio
+    convert("<p>", "https://site.test/", None, OPTIONS, None, learner, learn=False)  # sets up its store, a fixed cost
     gc.collect()
     started = process_time()
     convert(html, "https://site.test/page", "utf-8", OPTIONS, None, learner)

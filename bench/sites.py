@@ -1,69 +1,76 @@
-"""Layout reuse, quality and time on whole sites: python -m bench.sites FOLDER=CSS...
+"""Layout reuse on whole sites, and whether it changes the Markdown: python -m bench.sites FOLDER...
 
-The selector marks each page's true content. Platform templates are off, so that learning is what is measured.
+Each site's pages are shuffled, then crawled forwards and backwards, and also converted one by one with no learning.
+Platform templates are off, so that layouts are what is measured.
 """
 
 import argparse
 import random
-import re
-import time
-from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
+from time import process_time
 
-import lxml.html
-
+from bench.report import table
 from stylo_extract.common.options import Options
-from stylo_extract.common.roles import Profile
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.pipeline import convert
 
-OPTIONS = Options(Profile.MAIN_CONTENT_ONLY, skip=frozenset({"platforms"}))
-WARM_UP = 20
+OPTIONS = Options(skip=frozenset({"platforms"}))
+LARGEST_PAGE = 400_000
+COLUMNS = ["Site", "Pages", "Hits", "Identical", "Hit", "Same pages alone"]
 
 
-def words(text):
-    return Counter(re.findall(r"\w+", text.lower()))
+@dataclass
+class Conversion:
+    markdown: str
+    match: str
+    milliseconds: float
 
 
-def true_words(html, selector):
-    root = lxml.html.document_fromstring(html)
-    for element in root.iter("p", "div", "td", "th", "li", "dt", "dd", "br", "pre", "h1", "h2", "h3", "h4"):
-        element.tail = f" {element.tail or ''}"
-    return words(" ".join(element.text_content() for element in root.cssselect(selector)))
-
-
-def scored(html, url, learner, want):
-    start = time.perf_counter()
-    result = convert(html, url, None, OPTIONS, None, learner)
-    milliseconds, got = 1000 * (time.perf_counter() - start), words(result.text)
-    return result.match, 2 * (got & want).total() / (got.total() + want.total() or 1), milliseconds
-
-
-def measure(folder, selector, count):
-    files = sorted(path for path in folder.rglob("*.html") if path.stat().st_size < 400_000)
+def load(folder: Path, count: int) -> dict[str, bytes]:
+    files = sorted(path for path in folder.rglob("*.htm*") if path.suffix in (".htm", ".html") and path.is_file())
+    files = [path for path in files if path.stat().st_size < LARGEST_PAGE]
     random.Random(1).shuffle(files)
-    learner, rows = Learner(), []
-    for index, path in enumerate(files[:count]):
-        html, url = path.read_bytes(), f"https://site.test/{path.relative_to(folder)}"
-        want = true_words(html, selector)
-        learned = scored(html, url, learner, want)
-        learner.run_deferred()
-        if index >= WARM_UP and want:
-            rows.append((*learned, *scored(html, url, None, want)[1:]))
-    matches, f1, milliseconds, cold_f1, cold_milliseconds = zip(*rows, strict=True)
-    print(
-        f"{folder}: reuse {matches.count('hit') / len(rows):.0%}, F1 {mean(f1):.3f} (stateless {mean(cold_f1):.3f}),"
-        f" {median(milliseconds):.1f} ms (stateless {median(cold_milliseconds):.1f})"
-    )
-    return learner
+    return {f"https://site.test/{path.relative_to(folder)}": path.read_bytes() for path in files[:count]}
+
+
+def crawl(pages: dict[str, bytes], learner: Learner | None) -> dict[str, Conversion]:
+    conversions = {}
+    for url, html in pages.items():
+        started = process_time()
+        result = convert(html, url, None, OPTIONS, None, learner)
+        conversions[url] = Conversion(result.markdown, result.match, 1000 * (process_time() - started))
+        if learner:
+            learner.run_deferred()
+    return conversions
+
+
+def measure(pages: dict[str, bytes], warm_up: int) -> list[str]:
+    """A row of the table, without the site's name. Hits are counted after the first `warm_up` pages."""
+    alone = crawl(pages, None)
+    forwards = crawl(pages, Learner())
+    backwards = crawl(dict(reversed(pages.items())), Learner())
+    identical = sum(alone[url].markdown == forwards[url].markdown == backwards[url].markdown for url in pages)
+    later = list(pages)[warm_up:]
+    hits = [url for url in later if forwards[url].match == "hit"]
+    times = [f"{median(run[url].milliseconds for url in hits):.1f} ms" if hits else "" for run in (forwards, alone)]
+    return [str(len(pages)), f"{len(hits) / len(later):.0%}" if later else "", f"{identical / len(pages):.0%}", *times]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
+    parser.add_argument("--pages", type=int, default=100)
+    parser.add_argument("--warm-up", type=int, default=20)
+    arguments = parser.parse_args()
+    rows = []
+    for folder in arguments.folders:
+        if not (pages := load(folder, arguments.pages)):
+            parser.error(f"{folder} has no HTML pages")
+        rows.append([str(folder), *measure(pages, arguments.warm_up)])
+    print(table(COLUMNS, rows))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sites", nargs="+", metavar="FOLDER=CSS")
-    parser.add_argument("--pages", type=int, default=150)
-    arguments = parser.parse_args()
-    for site in arguments.sites:
-        folder, selector = site.split("=", 1)
-        measure(Path(folder), selector, arguments.pages)
+    main()

@@ -9,7 +9,7 @@ from stylo_extract.dom.tree import printable, tidy
 from stylo_extract.dom.urls import absolute_url
 from stylo_extract.layouts.host_layouts import HostLayouts, export_layouts, open_layout_store, parse_layout_export
 from stylo_extract.layouts.learner import Drift, Learner
-from stylo_extract.layouts.model import LayoutVersion
+from stylo_extract.layouts.model import LayoutVersion, Variant
 from stylo_extract.layouts.store import LayoutStore, StoreError
 from stylo_extract.output.escape import link_target as escape_link_target
 from stylo_extract.output.escape import plain_line as escape_text

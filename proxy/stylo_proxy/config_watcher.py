@@ -1,19 +1,19 @@
-"""The rules, templates and layout revisions in force. A file that breaks leaves its last good version serving."""
+"""The rules and templates in force. A file that breaks leaves its last good version serving."""
 
 import asyncio
 import logging
 import mmap
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from watchdog import events
 from watchdog.observers import Observer
 
-from stylo_extract.api import Learner, Template, TemplateFolder
-from stylo_extract.common import MAX_FILE_BYTES, ConfigError, host_name
+from stylo_extract.api import Template, TemplateFolder
+from stylo_extract.common import MAX_FILE_BYTES, ConfigError
 from stylo_proxy.policy.rules import load_policy, parse_policy
 
 log = logging.getLogger(__name__)
@@ -65,17 +65,12 @@ class ConfigWatcher(events.FileSystemEventHandler):
         self._source = self._read_policies()
         self.policy = load_policy(policies)
         self.templates = TemplateFolder(templates.absolute()) if templates else None
-        self._revisions: Mapping[str, str] = {}
         self._changed = threading.Event()
         self.policy_fault: str | None = None
         self.files_read = ReloadTimes(workers)
-        self.layouts_read = ReloadTimes(workers)
 
     def template_for(self, host: str) -> Template | None:
         return self.templates.for_host(host) if self.templates else None
-
-    def revision(self, host: str) -> str:
-        return self._revisions.get(host_name(host) or "", "") if self._revisions else ""
 
     def reload(self) -> list[ConfigError]:
         """Returns each error once."""
@@ -108,8 +103,8 @@ class ConfigWatcher(events.FileSystemEventHandler):
         self.policy_fault = None
         log.info("%s: %d rules loaded", self._policies, len(self.policy.matchers))
 
-    def watch(self, learner: Learner, on_error: Callable[[], None] = lambda: None, worker: int = 0) -> None:
-        """Starts the threads that reload. Layout revisions have their own, so a slow store delays no file."""
+    def watch(self, on_error: Callable[[], None] = lambda: None, worker: int = 0) -> None:
+        """Starts the threads that reload."""
 
         def read_files() -> None:
             with self.files_read.reloading(worker):
@@ -127,13 +122,6 @@ class ConfigWatcher(events.FileSystemEventHandler):
                 self._changed.clear()
                 read_files()
 
-        def follow_layouts() -> None:
-            while True:
-                with self.layouts_read.reloading(worker):
-                    self._revisions = learner.revisions()
-                time.sleep(POLL_SECONDS)
-
-        threading.Thread(target=follow_layouts, name="stylo-layouts", daemon=True).start()
         if folders := {self._policies and self._policies.parent, self.templates and self.templates.path} - {None}:
             read_files()  # a worker that replaces another starts from what the supervisor last read
             threading.Thread(target=follow_files, name="stylo-files", daemon=True).start()

@@ -1,1 +1,1 @@
-"""Learns selectors for each host's layouts, so that later pages can skip the classifier."""
+"""Caches where each host's pages have their content region, so that later pages can skip the classifier."""

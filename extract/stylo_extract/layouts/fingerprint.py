@@ -1,9 +1,10 @@
 """Fingerprints a page by its frame: the top levels of its tree, as a set of hashes."""
 
+import zlib
 from functools import lru_cache
 
 from stylo_extract.dom.tree import Element, tag_of
-from stylo_extract.layouts.steps import digest, frame_name
+from stylo_extract.layouts.steps import frame_name
 
 Frame = frozenset[int]
 
@@ -12,6 +13,10 @@ _ELEMENTS = 400
 _CONTAINERS = ("div", "main", "section", "form", "table", "tbody", "tr", "td", "center")
 _PARTS = frozenset({*_CONTAINERS, "article", "header", "footer", "nav", "aside"})
 _PROSE = ("p", "h1", "h2", "pre")
+
+
+def digest(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "replace"))
 
 
 def fingerprint(body: Element) -> Frame:

@@ -1,48 +1,19 @@
 """What the store holds. These models are also the format of `stylo layouts export`."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from stylo_extract.common import Profile, Role
-from stylo_extract.layouts.steps import Keys, is_learnable
+from stylo_extract.layouts.selectors import is_learnable
 
-FORMAT = 1
+FORMAT = 2
 MAX_LAYOUTS = 16  # for each host
-MAX_RULES = 120
+MAX_VARIANTS = 12  # for each layout
+MAX_PLACES = 200  # for each layout
+MAX_SELECTORS = 120  # for each variant
+CONFIRMING_PAGES = 3
 
-
-class TextSize(NamedTuple):
-    """An amount of text, in characters."""
-
-    text: int = 0
-    prose: int = 0  # the part outside links
-
-    def plus(self, other: "TextSize") -> "TextSize":
-        return TextSize(self.text + other.text, self.prose + other.prose)
-
-
-@dataclass(slots=True, eq=False)
-class SummaryNode:
-    """The sibling elements that have the same steps. The counts leave out the text of their children."""
-
-    parent: int  # the index of an earlier node; -1 for the body
-    keys: Keys
-    roles: dict[Role, int] = field(default_factory=dict)
-    prose: int = 0
-    headings: int = 0
-    vital: int = 0  # warnings, prices and stock lines
-    hashes: list[int] = field(default_factory=list)  # of the blocks that are content
-
-
-@dataclass(slots=True, eq=False)
-class PageSummary:
-    """What is stored of a classified page, for fitting selectors to it."""
-
-    checksum: int
-    nodes: list[SummaryNode]
-    wording: list[int]  # a sample of the hashes of word pairs, by which near-copies are known
+LayoutId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
 
 
 def _learnable(selector: str) -> str:
@@ -51,29 +22,33 @@ def _learnable(selector: str) -> str:
     return selector
 
 
-class LearnedRule(BaseModel):
-    """A learned selector, with the role that it gives and the limits that validate it."""
+class Variant(BaseModel):
+    """One form of a layout's content region, with a selector for each of its elements."""
 
-    selector: Annotated[str, AfterValidator(_learnable)]
-    role: Role
-    inside: bool = False  # it applies within the content, where the others apply outside it
-    required: bool = False  # content that every page of the layout has
-    limit: TextSize = TextSize()  # the most that it has been trusted to take away from the content
-    usual: int | None = None  # a hash of its raw text when it was within that limit
-    repeats: list[int] = []  # if any, it removes only blocks with these hashes
+    selectors: Annotated[
+        list[Annotated[str, AfterValidator(_learnable)]], Field(min_length=1, max_length=MAX_SELECTORS)
+    ]
+    score: int = 0  # rises when the classifier finds the same region, and falls when a hit would have been wrong
+    version: int = 0  # the version of the layout that added it; 0 until it is first trusted
+    # When it was first seen, if the layout had served pages until then and has served none since.
+    replacing_since: float | None = None
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.score >= CONFIRMING_PAGES
 
 
-class FittedSelectors(BaseModel):
-    """The selectors of one version of a layout, and what validation expects of them."""
+class Place(BaseModel):
+    """A part of the page that the classifier has left outside the region, such as a sidebar."""
 
-    rules: Annotated[list[LearnedRule], Field(max_length=MAX_RULES)]
-    profiles: list[Profile]  # those for which the selectors reproduce the classifier
-    thin: int = 1  # less content than this is suspect
-    loose: int = 0  # and so is more text than this under no selector
-    loose_at: list[int] = []  # or any such text in another place than these
+    texts: Annotated[list[int], Field(max_length=CONFIRMING_PAGES)] = []  # hashes of the last different texts in it
+    min_prose: int = 0  # characters outside links
+    max_prose: int = 0
+    max_links: int = 0
 
-    def selectors(self) -> set[tuple[str, Role, bool]]:
-        return {(rule.selector, rule.role, rule.inside) for rule in self.rules}
+    @property
+    def varies(self) -> bool:
+        return len(self.texts) >= CONFIRMING_PAGES
 
 
 class LayoutVersion(BaseModel):
@@ -85,28 +60,35 @@ class LayoutVersion(BaseModel):
 
 
 class Layout(BaseModel):
-    """A group of one host's pages with a similar frame, and the selectors learned for them."""
+    """A group of one host's pages with a similar frame, and where their content region is."""
 
-    id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
+    id: LayoutId
     frame: frozenset[int]
-    fit: FittedSelectors | None = None  # None until selectors reproduce the classifier
+    # Both are in order of use, with the most recent last.
+    variants: Annotated[list[Variant], Field(max_length=MAX_VARIANTS)] = []
+    places: Annotated[dict[int, Place], Field(max_length=MAX_PLACES)] = {}
     history: list[LayoutVersion] = []
+    pages: list[int] = []  # checksums of the last pages that it learned from, so that none counts twice
     seen: int = 0  # when it last learned from a page
-    failures: int = 0  # attempts in a row at fitting it
-    doubted: bool = False  # a re-check disagreed, so pages are classified until one agrees
 
     @property
     def version(self) -> int:
         return self.history[-1].number if self.history else 0
 
+    @property
+    def state(self) -> Literal["fitted", "gathering", "unfit"]:
+        if any(variant.is_trusted for variant in self.variants):
+            return "fitted"
+        return "unfit" if any(variant.score < 0 for variant in self.variants) else "gathering"
 
-class LayoutEvidence(BaseModel):
-    """The page summaries that a layout learns from."""
+    @property
+    def adopted_variants(self) -> list[Variant]:
+        """Those that have served pages and are not known to be wrong, the most recent first."""
+        return [variant for variant in reversed(self.variants) if variant.version and variant.score >= 0]
 
-    pages: list[PageSummary] = []  # those that the selectors were, or will be, fitted to
-    misses: list[PageSummary] = []  # those that they have failed on since
-    hits_at_first_miss: int = 0
-    steps: dict[int, str] = {}  # only those that two pages share, so no page's own ids are written down
+    @property
+    def selectors(self) -> list[str]:
+        return list(dict.fromkeys(css for variant in self.adopted_variants for css in variant.selectors))
 
 
 class LayoutExport(BaseModel):

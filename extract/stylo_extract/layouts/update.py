@@ -1,105 +1,115 @@
 """Updates a layout with one classified page. Nothing here reads or writes the store."""
 
 import time
-from collections.abc import Mapping
 
-from stylo_extract.layouts.fitting import fit_to, try_on, widened
-from stylo_extract.layouts.frame_index import similarity
-from stylo_extract.layouts.model import FittedSelectors, Layout, LayoutEvidence, LayoutVersion, PageSummary
-from stylo_extract.layouts.repeats import are_near_copies
-from stylo_extract.layouts.validate import reject_reason
+from stylo_extract.common import Role
+from stylo_extract.dom.parse import HtmlPage
+from stylo_extract.layouts.model import (
+    CONFIRMING_PAGES,
+    MAX_PLACES,
+    MAX_SELECTORS,
+    MAX_VARIANTS,
+    Layout,
+    LayoutVersion,
+    Place,
+    Variant,
+)
+from stylo_extract.layouts.outside import NOT_TEXT, outside_parts
+from stylo_extract.layouts.selectors import selector_for
+from stylo_extract.layouts.validate import is_valid, located_variants
+from stylo_extract.region.find import Region
+from stylo_extract.region.marks import region_marks
 
-FIRST_PAGES = 4
-SUSTAINED = 3
-_KEPT_PAGES = 8
+_MAX_SCORE = 20
+_PENALTY = 10  # so selectors that are wrong on more than one page in eleven go out of use
 _KEPT_VERSIONS = 20
+_KEPT_PAGES = 8
 
 
-def _note(evidence: LayoutEvidence, page: PageSummary, steps: Mapping[int, str]) -> bool:
-    """Write down the steps that the page shares with an earlier one. False for a page that was seen before."""
-    earlier = evidence.pages + evidence.misses
-    if any(each.checksum == page.checksum for each in earlier):
-        return False
-    known = evidence.steps | dict(steps)
-    live = {key for each in earlier for key in _keys(each)}
-    evidence.steps = {key: known[key] for key in live if key in known}
-    return True
+def update_layout(layout: Layout, page: HtmlPage, region: Region, last_hit: float | None) -> str | None:
+    """Learn from the region that the classifier found, and return the reason if the layout has drifted.
+
+    `last_hit` is when this process last served a page with the layout: 0 if only others have, and None if none has.
+    """
+    layout.pages = [*layout.pages, page.checksum][-_KEPT_PAGES:]
+    layout.seen = int(time.time())
+    located = located_variants(layout.variants, page)
+    right = [(variant, found) for variant, found in located if _has_same_content(page, found, region)]
+    if not right and (new := _new_variant(page, region)):
+        if layout.state == "fitted" and last_hit is not None:
+            new.replacing_since = time.time()
+        layout.variants.append(new)
+        right = [(new, region)]
+        located = located_variants(layout.variants, page)
+    _penalize(layout, page, located, [variant for variant, _ in right])
+    if not right:
+        return None
+    variant, found = max(right, key=lambda pair: pair[0].score)
+    variant.score = min(variant.score + 1, _MAX_SCORE)
+    if variant.replacing_since and last_hit and last_hit > variant.replacing_since:
+        variant.replacing_since = None
+    _record_places(layout, page, found)
+    others = [each for each in layout.variants if each is not variant]
+    if len(others) >= MAX_VARIANTS:
+        others.remove(min(others, key=lambda each: each.is_trusted))
+    layout.variants = [*others, variant]
+    return _add_version(layout, variant) if variant.is_trusted and not variant.version else None
 
 
-def _keys(page: PageSummary) -> frozenset[int]:
-    return frozenset(key for node in page.nodes for key in node.keys)
+def _new_variant(page: HtmlPage, region: Region) -> Variant | None:
+    selectors = [css for element in region[:MAX_SELECTORS] if (css := selector_for(element, page))]
+    return Variant(selectors=selectors) if len(selectors) == len(region) else None
 
 
-def _says_nothing_new(page: PageSummary, other: PageSummary) -> bool:
-    return _keys(page) == _keys(other) and are_near_copies(page, other)
+def _penalize(layout: Layout, page: HtmlPage, located: list[tuple[Variant, Region]], right: list[Variant]) -> None:
+    """Lower the score of each variant that could have served this page with the wrong region."""
+    for variant, found in located:
+        if variant in right:
+            if variant.score >= 0:
+                return  # A hit tries this one before those that follow.
+        elif is_valid(page, found, layout.places, assume_variation=True):
+            variant.score = max(variant.score - _PENALTY, -_MAX_SCORE)
 
 
-def promote(layout: Layout, fit: FittedSelectors | None, reason: str) -> None:
-    if not (fit and layout.fit and fit.selectors() == layout.fit.selectors()):
-        version = LayoutVersion(number=layout.version + 1, time=int(time.time()), reason=reason)
-        layout.history = [*layout.history, version][-_KEPT_VERSIONS:]
-    layout.fit, layout.failures, layout.doubted = fit, 0, False
+def _record_places(layout: Layout, page: HtmlPage, region: Region) -> None:
+    for key, part in outside_parts(page.body, region).items():
+        place = layout.places.pop(key, None) or Place(min_prose=part.size.prose)
+        layout.places[key] = place
+        if part.text_hash not in place.texts:
+            place.texts = [*place.texts, part.text_hash][-CONFIRMING_PAGES:]
+            place.min_prose = min(place.min_prose, part.size.prose)
+            place.max_prose = max(place.max_prose, part.size.prose)
+            place.max_links = max(place.max_links, part.size.links)
+    layout.places = dict(list(layout.places.items())[-MAX_PLACES:])
 
 
-def gather(layout: Layout, evidence: LayoutEvidence, page: PageSummary, steps: Mapping[int, str]) -> None:
-    """A page of a layout that has no selectors yet."""
-    if not _note(evidence, page, steps):
-        return
-    pages = evidence.pages = [*evidence.pages, page][-_KEPT_PAGES:]
-    if len(pages) < FIRST_PAGES:
-        return
-    if layout.failures and sum(_says_nothing_new(page, other) for other in pages[:-1]) >= FIRST_PAGES:
-        layout.failures += 1  # Fitting is the most expensive step, and it has failed on just such pages.
-        return
-    fit = fit_to(pages, evidence.steps)
-    if not fit and len(pages) > FIRST_PAGES:
-        # Several kinds of page may share the frame, so try the newest with those most like it.
-        alike = sorted(pages, key=lambda other: -similarity(_keys(page), _keys(other)))
-        if fit := fit_to(alike[:FIRST_PAGES], evidence.steps, alike[FIRST_PAGES:]):
-            evidence.pages = alike[:FIRST_PAGES]
-    if fit:
-        promote(layout, fit, f"learned from {len(evidence.pages)} pages")
+def _add_version(layout: Layout, variant: Variant) -> str | None:
+    """New selectors are drift if the old ones stopped serving pages when they appeared. Returns its reason."""
+    is_drift = variant.replacing_since is not None
+    variant.replacing_since = None
+    selectors = ", ".join(variant.selectors)
+    if is_drift:
+        reason = f"the content moved to {selectors}"
     else:
-        layout.failures += 1
+        reason = f"{'added' if layout.history else 'learned'} {selectors}"
+    variant.version = layout.version + 1
+    version = LayoutVersion(number=variant.version, time=layout.seen, reason=reason)
+    layout.history = [*layout.history, version][-_KEPT_VERSIONS:]
+    return reason if is_drift else None
 
 
-def miss(
-    layout: Layout, evidence: LayoutEvidence, page: PageSummary, steps: Mapping[int, str], why: str, hits: int
-) -> tuple[str | None, tuple[Layout, LayoutEvidence] | None]:
-    """A page on which the selectors failed. Gives the reason for drift, and a layout to split off, if there is one."""
-    assert layout.fit
-    trial = try_on(layout.fit.rules, page)
-    if trial.agrees and not reject_reason(wider := widened(layout.fit, trial), trial.coverage):
-        layout.fit, layout.doubted = wider, False
-        return None, None
-    if not _note(evidence, page, steps):
-        return None, None
-    if not evidence.misses:
-        evidence.hits_at_first_miss = hits
-    evidence.misses.append(page)
-    if len(evidence.misses) < SUSTAINED:
-        return None, None
-    sustained = layout.doubted or hits - evidence.hits_at_first_miss < SUSTAINED
-    old, misses, version = evidence.pages, evidence.misses, layout.version
-    evidence.misses = []
-    pooled = old[: _KEPT_PAGES - len(misses)] + misses
-    if (fit := fit_to(pooled, evidence.steps)) and _serves_most(fit, misses) and _serves_most(fit, old):
-        evidence.pages = pooled
-        promote(layout, fit, why)
-    elif not sustained:
-        fit = fit_to(misses, evidence.steps, old)
-        sibling = Layout(id=f"{page.checksum:08x}", frame=layout.frame)
-        promote(sibling, fit, f"split from {layout.id}: {why}")
-        return None, (sibling, LayoutEvidence(pages=misses, steps=evidence.steps)) if fit else None
-    elif (fit := fit_to(misses, evidence.steps, old)) or (layout.doubted and trial.loses()):
-        evidence.pages = misses
-        promote(layout, fit, why)
-    else:
-        layout.doubted = False
-        layout.failures += 1
-    return why if sustained and layout.version > version else None, None
+def _has_same_content(page: HtmlPage, one: Region, other: Region) -> bool:
+    """Whether two regions differ by no more than wrappers, boilerplate, breadcrumbs and pagination."""
+    return one == other or _content(page, one) == _content(page, other)
 
 
-def _serves_most(fit: FittedSelectors, pages: list[PageSummary]) -> bool:
-    trials = [try_on(fit.rules, page) for page in pages]
-    return 2 * sum(trial.agrees and not reject_reason(fit, trial.coverage) for trial in trials) >= len(pages)
+def _content(page: HtmlPage, region: Region) -> list[str]:
+    marks = region_marks(page, region)[0]
+    pieces: list[str | None] = []
+    stack = list(region)
+    while stack:
+        element = stack.pop()
+        if element.tag not in NOT_TEXT and marks.get(element, Role.MAIN_CONTENT) is Role.MAIN_CONTENT:
+            pieces += [element.get("src"), element.text, *[child.tail for child in element]]
+            stack += element
+    return sorted(piece for piece in pieces if piece and not piece.isspace())

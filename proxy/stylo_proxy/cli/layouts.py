@@ -13,6 +13,7 @@ from stylo_extract.api import (
     HostLayouts,
     LayoutStore,
     StoreError,
+    Variant,
     export_layouts,
     open_layout_store,
     parse_layout_export,
@@ -51,9 +52,13 @@ def _chosen(known: HostLayouts, name: str | None) -> list[str]:
 
 def _line(known: HostLayouts, name: str, hits: int) -> str:
     layout = known.layouts[name]
-    content = [rule.selector for rule in layout.fit.rules if rule.role == "MainContent"] if layout.fit else []
-    status = ", ".join(content) or ("(classified: no selectors fit)" if layout.failures else "(gathering pages)")
+    notes = {"fitted": [], "gathering": ["(gathering pages)"], "unfit": ["(classified: no selectors fit)"]}
+    status = " ".join([", ".join(layout.selectors), *notes[layout.state]]).strip()
     return f"{known.host:28} {layout.id:8} {layout.version:7} {hits:8}  {status}"
+
+
+def _variant_state(variant: Variant) -> str:
+    return "in use" if variant.is_trusted else "unreliable" if variant.score < 0 else "unconfirmed"
 
 
 def print_layouts(store: LayoutStore, host: str | None) -> None:
@@ -79,9 +84,8 @@ def show(host: str, layout: Id = None, state: State = None, store: StoreUrl = No
         [known] = _hosts(opened, host)
         for each in map(known.layouts.__getitem__, _chosen(known, layout)):
             say(f"{known.host} {each.id}: version {each.version}, {opened.hits(known.host).get(each.id, 0)} hits")
-            for rule in each.fit.rules if each.fit else ():
-                note = "  (repeats on every page)" if rule.repeats else "  (inside the content)" * rule.inside
-                say(f"  {rule.role:20} {rule.selector}{note}")
+            for variant in reversed(each.variants):
+                say(f"  {_variant_state(variant):12} {', '.join(variant.selectors)}")
             for version in each.history:
                 when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(version.time))
                 say(f"  version {version.number}, {when}: {version.reason}")
@@ -94,7 +98,7 @@ def forget(host: str, layout: Id = None, state: State = None, store: StoreUrl = 
         for _ in range(_ATTEMPTS):  # until no gateway writes in between
             [known] = _hosts(opened, host)
             names = _chosen(known, layout)
-            if known.save(dict.fromkeys(names), revise=True):
+            if known.forget(names):
                 say(f"Forgot {', '.join(names)} of {known.host}")
                 return
     fail(f"the layouts of {host} keep changing; try again")
@@ -118,6 +122,6 @@ def import_(file: typer.FileBinaryRead, state: State = None, store: StoreUrl = N
     hosts = {checked_host(host): layouts for host, layouts in hosts.items() if layouts}
     with layout_store(config, state, store, create=True) as opened:
         for host, layouts in hosts.items():
-            if not any(_hosts(opened, host)[0].add(layouts) for _ in range(_ATTEMPTS)):
+            if not any(_hosts(opened, host)[0].save(layouts) for _ in range(_ATTEMPTS)):
                 fail(f"the store has no room for {host}; forget another host")
             say(f"Imported {len(layouts)} layouts of {host}")

@@ -56,13 +56,12 @@ class _Recipe(NamedTuple):
 
     page: PageRequest
     template: Template | None
-    layout_revision: str
 
     def key(self, html_digest: str, headers: Headers) -> str:
         """Markdown is cached under the digest of its HTML, so only a client that was sent the same bytes gets it."""
         page = self.page
         template = self.template and self.template.digest
-        return key_of(html_digest, charset_of(headers), page.url, page.decision.options, template, self.layout_revision)
+        return key_of(html_digest, charset_of(headers), page.url, page.decision.options, template)
 
     def rendered_key(self, html_digest: str, headers: Headers) -> str:
         """A page that is rendered with a user's headers gets a key that nobody else will ask for."""
@@ -186,7 +185,7 @@ class ConversionService:
 
     def _recipe(self, page: PageRequest) -> _Recipe:
         host = page.url.split("/", 3)[2]
-        return _Recipe(page, self._config.template_for(host), self._config.revision(host))
+        return _Recipe(page, self._config.template_for(host))
 
     def _remember(self, page: PageRequest, headers: Headers, digest: str, received_at: float) -> None:
         if stored := revalidation.stored_response(page.client.address, page.headers, headers, digest, received_at):

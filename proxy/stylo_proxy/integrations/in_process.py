@@ -19,7 +19,7 @@ def in_process_gateway(settings: Settings, config: ConfigWatcher) -> Gateway:
     """It converts in a thread, and stores nothing unless the settings say where."""
     store = settings.store or (settings.state if "state" in settings.model_fields_set else None)
     learner = Learner(store and settings.layout_store)
-    config.watch(learner)
+    config.watch()
     service = ConversionService(ThreadConverter(learner, settings.limits), config, settings.limits)
     return Gateway(settings, config, service, Throttles(store), _log_request)
 

@@ -11,7 +11,7 @@ import time
 from contextlib import aclosing
 from dataclasses import asdict
 
-from stylo_extract.api import Drift, Learner
+from stylo_extract.api import Drift
 from stylo_extract.common import ConfigError
 from stylo_proxy.admin.app import AdminApp, create_api
 from stylo_proxy.admin.backend import AdminBackend
@@ -56,7 +56,6 @@ class Worker:
         self.output = output
         self.config = ConfigWatcher(settings.policies, settings.templates, DEFAULT_POLICIES, settings.workers)
         self._settings = settings
-        self._learner = Learner(settings.layout_store)
         self._relay = Relay(settings)
         self._pool = ProcessPool(settings, self._on_drift)
         self._browser = Renderer(settings.render)
@@ -85,7 +84,7 @@ class Worker:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
         self.output.detach()
-        self.config.watch(self._learner, on_error=lambda: self._metrics.add("reload_errors"), worker=number)
+        self.config.watch(on_error=lambda: self._metrics.add("reload_errors"), worker=number)
         await self._pool.warm_up()
         await self._site.start(site)
         backend = AdminBackend(self._settings, self.config, self._statistics, local_url(site, self._settings), token)

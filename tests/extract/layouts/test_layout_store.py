@@ -1,7 +1,6 @@
 import sqlite3
 import subprocess
 import sys
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
@@ -28,11 +27,10 @@ def place(request, tmp_path):
 
 def test_replicas_pool_their_pages_and_store_no_text(place):
     one, other = Extractor(store=place), Extractor(store=place)
-    assert crawl(one, [0, 1]) + crawl(other, [2, 3]) + crawl(one, [4]) == ["novel"] * 4 + ["hit"]
+    assert crawl(one, [0, 1]) + crawl(other, [2]) + crawl(one, [3]) == ["novel"] * 3 + ["hit"]
     store = open_layout_store(place)
-    [name] = HostLayouts(store, "blog.test").layouts
-    stored = store.get("blog.test", "layouts") + zlib.decompress(store.get("blog.test", name))
-    assert b"article.post" in stored and b"harbour" not in stored.lower() and b"Voyage" not in stored
+    [(name, stored)] = store.get("blog.test").items()
+    assert b'"selectors":["main"]' in stored and b"harbour" not in stored.lower() and b"Voyage" not in stored
     assert store.hits("blog.test") == {name: 1}
 
 
@@ -71,7 +69,7 @@ def test_a_read_only_store_is_left_alone(tmp_path, monkeypatch, caplog):
         return connect(f"{path.as_uri()}?mode=ro" if place == path else place, *arguments, uri=True, **options)
 
     monkeypatch.setattr(sqlite3, "connect", read_only)
-    assert crawl(Extractor(store=path), range(6)) == ["novel"] * 4 + ["hit"] * 2
+    assert crawl(Extractor(store=path), range(6)) == ["novel"] * 3 + ["hit"] * 3
     assert path.read_bytes() == before
     assert caplog.text.count("kept in memory") == 1 and "readonly" in caplog.text
     caplog.clear()
@@ -116,13 +114,12 @@ def test_a_replica_carries_on_without_valkey_and_rejoins(valkey, monkeypatch, fa
     )
 
 
-@pytest.mark.parametrize(
-    "dump", sorted((Path(__file__).parents[1] / "stored").glob("layouts-*.sql")), ids=lambda p: p.name
-)
-def test_a_store_of_every_format_keeps_its_selectors_and_its_evidence(dump, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "layouts.sqlite3")) as db:
-        db.executescript(dump.read_text())
-    extractor = Extractor(store=tmp_path / "layouts.sqlite3")
-    result = extractor.extract(post(9), "https://learned.test/9")
-    assert result.match == "hit" and is_whole(result, 9)
-    assert [extractor.extract(post(n), f"https://learning.test/{n}").match for n in (3, 4)] == ["novel", "hit"]
+def test_a_damaged_layout_is_learned_again(place, caplog):
+    crawl(Extractor(store=place), range(4))
+    with closing(open_layout_store(place)) as store:
+        known = HostLayouts(store, "blog.test")
+        assert store.put("blog.test", known.stamp, dict.fromkeys(known.layouts, b'{"id": 5'))
+    assert crawl(Extractor(store=place), range(10, 14)) == ["novel"] * 3 + ["hit"]
+    assert "is damaged" in caplog.text
+    caplog.clear()
+    assert crawl(Extractor(store=place), [20]) == ["hit"] and not caplog.text

@@ -6,32 +6,72 @@ from pathlib import Path
 import pytest
 
 from stylo_extract import Extractor, extract
-from stylo_extract.blocks.read import read
 from stylo_extract.common.options import Options
-from stylo_extract.common.roles import Role
 from stylo_extract.dom.parse import parse
+from stylo_extract.dom.selectors import matches
 from stylo_extract.layouts.fingerprint import fingerprint
 from stylo_extract.layouts.frame_index import SIMILAR, FrameIndex, similarity
+from stylo_extract.layouts.host_layouts import HostLayouts, open_layout_store
 from stylo_extract.layouts.learner import Learner
+from stylo_extract.layouts.model import MAX_PLACES, MAX_VARIANTS
 from stylo_extract.pipeline import convert
 from tests.support.sites import NEWSLETTER, frame, is_whole, paragraphs, post
 
 URL = "https://blog.test/log/"
-BOX = f'<div class="weekly"><p>{NEWSLETTER}</p></div>'
+BANNER = '<div class="banner">This version is no longer maintained.</div>'
 
 
 def taught(page=post):
     extractor = Extractor()
-    assert [extractor.extract(page(n), f"{URL}{n}").match for n in range(5)] == ["novel"] * 4 + ["hit"]
+    assert [extractor.extract(page(n), f"{URL}{n}").match for n in range(4)] == ["novel"] * 3 + ["hit"]
     return extractor
 
 
-@pytest.mark.parametrize("profile", ["main-content-only", "rag-full", "agent-navigation"])
-def test_a_hit_gives_what_the_classifier_would_without_running_it(profile, monkeypatch):
-    extractor, expected = taught(), extract(post(9), URL, profile=profile)
-    monkeypatch.setattr("stylo_extract.selection.classify", None)
-    result = extractor.extract(post(9), URL, profile=profile)
+class Site:
+    """A learner whose classifier is a selector, so that a test decides each page's region."""
+
+    def __init__(self, store=None):
+        self.learner = Learner(store)
+        self.wrong = 0  # hits with another region than the classifier's
+
+    def visit(self, html, region="article"):
+        page = parse(html, URL)
+        expected = tuple(matches(page.body, region))
+        found, match = self.learner.region("blog.test", page, lambda: expected, True)
+        self.learner.run_deferred()
+        self.wrong += found != expected
+        return match
+
+
+def site_of(page=post):
+    site = Site()
+    assert [site.visit(page(n)) for n in range(4)] == ["novel"] * 3 + ["hit"]
+    return site
+
+
+def with_teasers(number, extra=""):
+    teasers = "".join(f'<a href="/{n}">Trip {n}</a><p>{paragraphs(n)[0][:80]}</p>' for n in (number + 50, number + 90))
+    return post(number, after=f'<div class="more">{teasers}{extra}</div>')
+
+
+def test_a_hit_gives_what_the_page_gives_alone_without_the_classifier(monkeypatch):
+    extractor = taught()
+    expected = extract(post(9), URL)
+    monkeypatch.setattr("stylo_extract.selection.find_region", None)
+    result = extractor.extract(post(9), URL)
     assert (result.match, result.markdown) == ("hit", expected.markdown)
+
+
+@pytest.mark.parametrize("profile", ["main-content-only", "agent-navigation"])
+def test_other_profiles_use_no_layout(profile):
+    result = taught().extract(post(9), URL, profile=profile)
+    assert (result.match, result.markdown) == ("novel", extract(post(9), URL, profile=profile).markdown)
+
+
+def test_a_notice_that_every_page_repeats_stays():
+    notice = f'<div class="weekly"><p>{NEWSLETTER}</p></div>'
+    result = taught(lambda n: post(n, notice)).extract(post(9, notice), URL)
+    assert result.match == "hit" and NEWSLETTER in result.text
 
 
 def test_hosts_share_nothing_and_one_page_seen_often_is_one_page():
@@ -53,126 +93,129 @@ def test_ids_and_hashed_classes_do_not_change_the_fingerprint():
 def test_an_odd_first_page_sets_no_rule(first):
     extractor = Extractor()
     extractor.extract(first, URL)
-    results = [extractor.extract(post(n), f"{URL}{n}") for n in range(8)]
-    assert all(is_whole(result, n) for n, result in enumerate(results))
+    results = [extractor.extract(post(n), URL) for n in range(8)]
+    assert [result.markdown for result in results] == [extract(post(n), URL).markdown for n in range(8)]
     assert results[-1].match == "hit"
 
 
-def test_a_redesign_in_mid_crawl_loses_nothing_and_is_reported_once():
-    learner, matches = Learner(), []
-    for n in range(16):
-        page = post(n) if n < 8 else post(n, wrapper='article class="story"')
-        result = convert(page, f"{URL}{n}", None, Options(), None, learner)
+@pytest.mark.parametrize(
+    "addition",
+    ["<p>£39</p>", "已售完", "<p hidden>Sold out</p>", '<ul><li><a href="/a">Part one</a></ul>', '<img src="/map.png">'],
+)
+def test_anything_in_a_new_place_refuses_the_hit(addition):
+    assert site_of().visit(post(9, after=addition)) == "refit"
+
+
+def test_new_words_in_a_place_that_never_changed_refuse_the_hit_once():
+    site = site_of()
+    assert [site.visit(post(n, footer="<p>Closed today</p>")) for n in (8, 9)] == ["refit", "hit"]
+    assert site.learner.drain_events() == []
+
+
+def test_a_date_outside_the_region_may_change():
+    assert site_of().visit(post(9).replace("2026", "2027")) == "hit"
+
+
+def test_teasers_may_change_but_not_grow_much():
+    site = site_of(with_teasers)
+    assert site.visit(with_teasers(10)) == "hit"
+    assert site.visit(with_teasers(11, f"<p>{paragraphs(99)[0]}</p>")) == "refit"
+    assert site.visit(with_teasers(12, '<a href="/part">A part</a>' * 30)) == "refit"
+
+
+def test_hidden_text_beside_a_gate_refuses_the_hit_even_among_teasers():
+    site = site_of(with_teasers)
+    assert site.visit(with_teasers(10, "<p hidden>Tide</p>")) == "hit"
+    assert site.visit(with_teasers(11, '<p hidden class="premium">Tide</p>')) == "refit"
+
+
+def test_nothing_is_learned_from_a_page_on_which_the_classifier_met_gated_text():
+    learner = Learner()
+    for n in range(6):
+        page = parse(post(n), URL)
+
+        def find(page=page):
+            page.withheld.append("The paid part.")
+            return (page.body.find("main"),)
+
+        assert learner.region("blog.test", page, find, True)[1] == "novel"
         learner.run_deferred()
-        assert is_whole(result, n)
-        matches.append(result.match)
-    assert matches[8:] == ["refit"] * 3 + ["hit"] * 5
-    assert [(drift.host, drift.version) for drift in learner.drain_events()] == [("blog.test", 2)]
-    assert list(learner.revisions()) == ["blog.test"]
-
-
-@pytest.mark.parametrize("place", ["after", "footer"])
-def test_text_that_the_selectors_would_drop_fails_validation(place):
-    page = post(9, **{place: f"<section><p>{paragraphs(99)[0]}</p></section>"})
-    result = taught().extract(page, URL)
-    assert (result.match, result.markdown) == ("refit", extract(page, URL).markdown)
-
-
-@pytest.mark.parametrize("text", ["£39", "已售完"])
-@pytest.mark.parametrize("place", ["after", "footer"])
-def test_so_do_a_few_new_characters(place, text):
-    assert taught().extract(post(9, **{place: f"<p>{text}</p>"}), URL).match == "refit"
-
-
-def test_room_for_unnamed_clutter_is_no_room_for_text_elsewhere():
-    def page(n):
-        return post(n).replace("<main>", "Skip to the content<main>")
-
-    assert taught(page).extract(post(9, after="<p>£39</p>"), URL).match == "refit"
-
-
-def test_a_dropped_region_is_read_when_its_words_change_and_its_length_does_not():
-    links = "".join(f'<a href="/{n}">Another page of the site</a>' for n in range(8))
-    extractor = taught(lambda n: post(n, footer=links))
-    prose = paragraphs(99)[0][: 8 * len("Another page of the site")]
-    assert extractor.extract(post(9, footer=f"<p>{prose}</p>"), URL).match == "refit"
 
 
 def test_a_hit_needs_more_than_headings():
     page = frame(f'<article class="post"><h1>Voyage</h1>{"<h2>The northern harbour in winter</h2>" * 20}</article>')
-    assert taught().extract(page, URL).match == "refit"
+    assert site_of().visit(page) == "refit"
 
 
-def test_another_kind_of_page_in_the_same_frame_splits_off():
-    def classify(page, options):
-        page_blocks = read(page, options)
-        for block in page_blocks.blocks:
-            block.role = Role.MAIN_CONTENT if block.text.startswith(("The ", "Voyage")) else Role.BOILERPLATE
-        return page_blocks
-
-    learner, refits = Learner(), []
-    for n in (1, 2, 4, 5, *range(6, 21)):
-        # What is content on one kind of page is clutter on the other, so no selectors serve both.
-        content, clutter = ("left", "right") if n % 3 else ("right", "left")
-        links = "".join(f'<p><a href="/t/{k}">Another section, number {k}</a></p>' for k in range(40))
-        page = parse(post(n, wrapper=f'div class="{content}"', after=f'<div class="{clutter}">{links}</div>'))
-        page_blocks, match = learner.read("blog.test", page, Options(), classify, True)
-        learner.run_deferred()
-        assert [b.text for b in page_blocks.blocks if b.role is Role.MAIN_CONTENT] == [f"Voyage {n}", *paragraphs(n)]
-        refits += [n] * (match == "refit")
-    assert (refits, match, learner.drain_events()) == ([6, 9, 12], "hit", [])
-    layouts = learner._host_layouts("blog.test").layouts.values()
-    assert sorted(layout.history[-1].reason.split()[0] for layout in layouts) == ["learned", "split"]
+def test_a_banner_on_some_pages_is_learned_and_is_no_drift():
+    site = site_of()
+    visits = [site.visit(post(n, after=BANNER * (n % 2)), "article, .banner") for n in range(10, 20)]
+    assert visits == ["hit", "refit"] * 3 + ["hit"] * 4
+    assert (site.wrong, site.learner.drain_events()) == (0, [])
 
 
-def test_a_listing_in_the_same_frame_keeps_its_cards():
-    cards = "".join(
-        f'<div class="card"><h2><a href="/{n}">Trip {n}</a></h2><p>{paragraphs(n)[0]}</p></div>' for n in range(6)
-    )
-    result = taught().extract(frame(f'<h1>Logbook</h1><div class="cards">{cards}</div>'), URL)
-    assert all(paragraphs(n)[0] in result.text for n in range(6))
+def test_pages_of_one_frame_may_have_different_containers():
+    site = Site()
+    pages = [post(n, wrapper=f'article class="{"post" if n % 2 else "recipe"}"') for n in range(10)]
+    assert [site.visit(page) for page in pages][6:] == ["hit"] * 4
+    assert (site.wrong, site.learner.drain_events()) == (0, [])
 
 
-def test_a_repeated_box_is_boilerplate_until_it_says_something_else():
-    assert NEWSLETTER in extract(post(9, BOX), URL).text
-    extractor = taught(lambda n: post(n, BOX))
-    assert NEWSLETTER not in extractor.extract(post(9, BOX), URL).text
-    assert "The quay is shut" in extractor.extract(post(9, BOX.replace("Every week", "The quay is shut")), URL).text
+def test_regions_that_differ_only_by_boilerplate_confirm_each_other():
+    menu = '<nav><a href="/a">Tides</a> <a href="/b">Charts</a></nav>'
+    site = Site()
+    assert [site.visit(post(n, after=menu), "main" if n % 2 else "article") for n in range(4)][-1] == "hit"
 
 
-@pytest.mark.parametrize(
-    ("block", "text"),
-    [
-        (f"<p>{NEWSLETTER}</p>", NEWSLETTER),
-        ('<div class="box"><h2>What every sailor should know before leaving the harbour</h2></div>', "every sailor"),
-        ('<div class="warning"><p>Never leave the engine running while the tank is being filled.</p></div>', "Never"),
-        ('<div class="box"><p>A berth costs $25 for each night, and water is included in that.</p></div>', "$25"),
-        ('<p class="state">In stock, and ready to leave our warehouse on the next working day.</p>', "In stock"),
-    ],
-)
-def test_what_repeats_may_still_be_content(block, text):
-    assert text in taught(lambda n: post(n, block)).extract(post(9, block), URL).text
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_layout_on_which_the_classifier_wavers_serves_no_page(first):
+    site = Site()
+    visits = {site.visit(with_teasers(n), "main" if n % 2 else "article") for n in range(first, 30)}
+    assert (visits, site.wrong) == ({"novel"}, 0)
 
 
-def test_near_copies_are_no_evidence_of_repetition():
-    def page(n):
-        return post(1, BOX).replace("Voyage 1", f"Voyage {n}")
+def test_a_recheck_withdraws_selectors_that_validation_cannot_fault():
+    site = site_of(with_teasers)
+    visits = [site.visit(with_teasers(n), "main") for n in range(10, 40)]
+    assert "refit" in visits and visits[-1] == "hit"
+    wrong = site.wrong
+    assert (site.visit(with_teasers(41), "main"), site.wrong) == ("hit", wrong)
+    assert wrong < 10
 
-    assert NEWSLETTER in taught(page).extract(page(9), URL).text
+
+def test_a_redesign_is_a_new_version_and_is_reported_once(tmp_path):
+    site = Site(tmp_path / "layouts")
+    visits = [site.visit(post(n) if n < 8 else post(n, wrapper='article class="story"')) for n in range(16)]
+    assert visits[8:] == ["refit"] * 3 + ["hit"] * 5
+    [drift] = site.learner.drain_events()
+    assert (drift.host, drift.version, drift.reason) == ("blog.test", 2, "the content moved to article.story")
+    [layout] = HostLayouts(open_layout_store(tmp_path / "layouts"), "blog.test").layouts.values()
+    assert [version.reason for version in layout.history] == ["learned article.post", drift.reason]
 
 
-def test_rechecks_notice_boilerplate_that_moved_inside_the_content():
+def test_a_redesign_that_workers_share_between_them_is_reported_once(tmp_path):
+    workers = [Site(tmp_path / "layouts") for _ in range(2)]
+    for n in range(16):
+        workers[n % 2].visit(post(n) if n < 8 else post(n, wrapper='article class="story"'))
+    assert [drift.version for worker in workers for drift in worker.learner.drain_events()] == [2]
+
+
+def test_a_layout_stays_bounded(tmp_path):
+    site = Site(tmp_path / "layouts")
+    for n in range(26):
+        name = "box-" + chr(ord("a") + n)
+        labels = "".join(f'<p class="{name}-{letter}">Label</p>' for letter in "abcdefghij")
+        site.visit(post(n, wrapper=f'article class="{name}"', after=labels))
+    [layout] = HostLayouts(open_layout_store(tmp_path / "layouts"), "blog.test").layouts.values()
+    assert (len(layout.variants), len(layout.places)) == (MAX_VARIANTS, MAX_PLACES)
+
+
+def test_a_redesign_in_mid_crawl_loses_nothing():
     extractor = taught()
-    links = "".join(f'<li><a href="/t/{n}">Another section of the site, number {n}</a></li>' for n in range(60))
-    results = [
-        extractor.extract(post(n, f'<nav class="sidebar"><ul>{links}</ul></nav>'), URL, profile="main-content-only")
-        for n in range(10, 30)
-    ]
-    assert all(is_whole(result, n) for n, result in enumerate(results, 10))
-    assert [(r.match, "Another section" in r.text) for r in (results[0], results[-1])] == [
-        ("hit", True),
-        ("hit", False),
-    ]
+    for n in range(10, 16):
+        result = extractor.extract(post(n).replace("main>", "section>").replace('"post"', '"story"'), URL)
+        assert is_whole(result, n)
+    assert result.match == "hit"
 
 
 def test_pages_that_may_be_private_teach_nothing():
@@ -207,23 +250,6 @@ def test_the_index_finds_just_the_frames_that_comparing_with_each_would():
     assert 200 < found < 1400
 
 
-def test_a_hit_keeps_pagination_for_an_agent_that_navigates():
-    pager = '<nav class="pagination"><a href="/log/page/2">Next page</a></nav>'
-    extractor = taught(lambda number: post(number, after=pager))
-    result = extractor.extract(post(9, after=pager), URL, profile="agent-navigation")
-    assert (result.match, result.text.splitlines()[-1]) == ("hit", "Next page")
-
-
-def test_a_fit_that_failed_is_tried_again_for_a_new_page_but_not_for_another_copy(monkeypatch):
-    tried, extractor = [], Extractor()
-    monkeypatch.setattr("stylo_extract.layouts.update.fit_to", lambda pages, *_: tried.append(len(pages)))
-    for nonce in range(6):
-        extractor.extract(f"{post(1)}<!--{nonce}-->", URL)
-    assert tried == [4]
-    extractor.extract(post(2), URL)
-    assert tried == [4, 7, 4]
-
-
 def test_datasketch_is_loaded_only_when_no_frame_matches_exactly():
     script = """
 import sys
@@ -232,7 +258,6 @@ from stylo_extract.common import Options
 from tests.support.sites import post
 
 learner = Learner()
-learner.revisions()
 print({"datasketch", "scipy"} & sys.modules.keys())
 for html in [*map(post, range(6)), post(6, wrapper='section class="story"')]:
     match = convert(html, "https://blog.test/", None, Options(), None, learner).match
@@ -240,4 +265,4 @@ for html in [*map(post, range(6)), post(6, wrapper='section class="story"')]:
     print(match, "datasketch" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[3], text=True)
-    assert printed.splitlines() == ["set()", *["novel False"] * 4, *["hit False"] * 2, "refit True"]
+    assert printed.splitlines() == ["set()", *["novel False"] * 3, *["hit False"] * 3, "hit True"]

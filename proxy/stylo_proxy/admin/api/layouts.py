@@ -23,7 +23,7 @@ class LayoutFilter(RequestModel):
 
 
 class LayoutSelector(ResponseModel):
-    """A learned selector, and the role of what it matches."""
+    """A learned selector for the content region. Its role is always MainContent."""
 
     role: Role
     selector: str
@@ -63,11 +63,9 @@ def _layouts(store: LayoutStore, host: str) -> list[LearnedLayout]:
             host=host,
             id=name,
             version=layout.version,
-            state="fitted" if layout.fit else "unfit" if layout.failures else "gathering",
+            state=layout.state,
             hits=hits.get(name, 0),
-            selectors=[LayoutSelector(role=it.role, selector=it.selector) for it in layout.fit.rules]
-            if layout.fit
-            else [],
+            selectors=[LayoutSelector(role=Role.MAIN_CONTENT, selector=css) for css in layout.selectors],
             history=layout.history,
         )
         for name, layout in HostLayouts(store, host).layouts.items()
@@ -76,7 +74,7 @@ def _layouts(store: LayoutStore, host: str) -> list[LearnedLayout]:
 
 @router.delete("/layouts/{host}", status_code=204, responses=errors(404))
 async def forget_layouts(backend: Backend, host: str) -> None:
-    """Forgets all of a host's layouts, and the Markdown made with them. They are learned again from new pages."""
+    """Forgets all of a host's layouts. They are learned again from new pages."""
     await _forget(backend, checked_host(host), None)
 
 
@@ -92,9 +90,8 @@ async def _forget(backend: Backend, host: str, chosen: str | None) -> None:
             host_layouts = HostLayouts(store, host)
             if not (names := [name for name in host_layouts.layouts if chosen in (None, name)]):
                 raise Problem(404, "not-found", f"{host} has no layout {chosen or 'yet':.40}; list its layouts")
-            if host_layouts.save(dict.fromkeys(names), revise=True):
+            if host_layouts.forget(names):
                 return
         raise Problem(503, "busy", f"the layouts of {host} keep changing; try again", RETRY_SOON)
 
     await backend.with_layouts(forget)
-    await backend.config.layouts_read.renewed()

@@ -2,7 +2,7 @@
 
 import { api, get, templatePath } from "./api.js";
 import { badge, button, card, confirmed, download, empty, fill, h, link, notice, table, toast } from "./dom.js";
-import { ago, compact, roleName, sentence } from "./format.js";
+import { ago, compact, sentence } from "./format.js";
 
 const STATES = { fitted: ["In use", "good"], gathering: ["Gathering pages"], unfit: ["No selectors fit", "warn"] };
 
@@ -140,8 +140,7 @@ function layoutList(rows, relist) {
     toast(`Forgot layout ${id}.`);
     await relist();
   }
-  const selectors = (row) =>
-    row.selectors.map(({ role, selector }) => h("li", {}, `${roleName(role)} `, h("code", {}, selector)));
+  const selectors = (row) => row.selectors.map(({ selector }) => h("li", {}, h("code", {}, selector)));
   const history = (row) =>
     row.history.map(({ number, time, reason }) => h("li", {}, `Version ${number}, ${ago(time)}: ${reason}`));
   const columns = {
