@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.selectors import matches
-from stylo_extract.dom.tree import Element, text_key, text_of
+from stylo_extract.dom.tree import Element, mentions, text_of
 from stylo_extract.layouts.steps import HASHED_FRAGILITY, STEP, fragility, stands_alone, steps_of
 from stylo_extract.region.find import Region
 
@@ -52,7 +52,8 @@ def _is_stable(step: str, element: Element) -> bool:
     if not identifier:
         return True
     heading = next(element.iter("h1", "h2", "h3"), None)
-    is_slug = heading is not None and text_key(identifier) in text_key(text_of(heading)[:200])
+    words = [] if heading is None else re.findall(r"[^\W\d_]{4,}", text_of(heading)[:200].lower())
+    is_slug = mentions(identifier.lower(), words)
     return _TEMPLATE_ID.search(identifier) is not None and not is_slug
 
 

@@ -100,12 +100,12 @@ def test_old_selectors_serve_pages_once_confirmed_and_that_is_no_drift(stored_as
 def test_old_selectors_that_miss_the_region_are_replaced_and_that_is_no_drift(tmp_path, caplog):
     path = dumped_file(tmp_path, 1)
     with closing(open_layout_store(path)) as store:
-        store.count("learned.test", dict.fromkeys(store.get("learned.test"), 50))
+        store.count("learned.test", dict.fromkeys(store.get("learned.test"), 50))  # to the 2 that it has
     extractor = Extractor(store=path)
     pages = [post(n, wrapper='article class="story"') for n in range(4)]
     assert [extractor.extract(page, "https://learned.test/").match for page in pages] == ["novel"] * 3 + ["hit"]
     [(_, history, hits)] = contents(path)["learned.test"].values()
-    assert ([number for number, _, _ in history], hits, caplog.text) == ([1, 2], 51, "")
+    assert ([number for number, _, _ in history], hits, caplog.text) == ([1, 2], 53, "")
 
 
 def test_a_read_only_store_opens_and_is_left_alone(tmp_path, monkeypatch):

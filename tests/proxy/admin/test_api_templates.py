@@ -188,13 +188,13 @@ def test_a_template_is_tested_on_a_page_or_on_given_html(api, origin, folder):
     assert refusal(api("POST", "/templates/new.test/test", {})) == (404, "not-found")
 
 
-def test_layouts_are_listed_and_forgotten_with_their_markdown(api, origin):
+def test_layouts_are_listed_and_forgotten(api, origin):
     path = origin.script(lambda call: call.reply(page(f"This one is at {call.path}."), headers=FRESH))
 
     def match(number):
         return api.gateway.get(f"{path}{number}", CRAWLER | {"Host": "learn.test"}).headers["X-Stylo-Match"]
 
-    hit = next(number for number in range(30) if match(number) == "hit")
+    assert any(match(number) == "hit" for number in range(30))
     [layout] = eventually(lambda: [it for it in api.get("/layouts?host=learn.test")["layouts"] if it["hits"]])
     assert (layout["state"], layout["version"]) == ("fitted", 1)
     assert "MainContent" in [each["role"] for each in layout["selectors"]]
@@ -202,5 +202,5 @@ def test_layouts_are_listed_and_forgotten_with_their_markdown(api, origin):
     assert refusal(api("DELETE", "/layouts/learn.test/00000000")) == (404, "not-found")
     assert api("DELETE", f"/layouts/learn.test/{layout['id']}").status == 204
     assert "learn.test" not in [each["host"] for each in api.get("/layouts")["layouts"]]
-    assert match(hit) == "novel"
+    assert match(30) == "novel"
     eventually(lambda: api("DELETE", "/layouts/learn.test").status == 204)

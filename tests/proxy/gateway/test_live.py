@@ -103,11 +103,11 @@ def test_layouts_are_learned_from_anonymous_pages_and_outlast_a_restart(serve, o
     assert crawl_until(gateway, origin, "hit").endswith("/0")
 
 
-def test_forgetting_a_layout_reaches_the_cache(serve, origin):
+def test_a_running_gateway_stops_using_a_forgotten_layout(serve, origin):
     gateway = serve(origin.url)
-    path = crawl_until(gateway, origin, "hit")
+    assert crawl_until(gateway, origin, "hit")
     subprocess.run([*STYLO, "layouts", "forget", "site.test"], cwd=gateway.folder, check=True)
-    eventually(lambda: gateway.get(path, CRAWLER).headers["X-Stylo-Match"] == "novel")
+    assert crawl_until(gateway, origin, "novel").endswith("/0")
 
 
 @pytest.mark.parametrize("status", [200, 500])

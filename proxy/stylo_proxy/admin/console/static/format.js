@@ -52,8 +52,8 @@ export const clientType = (type) => TYPES[type] ?? type.charAt(0).toUpperCase() 
 export const MATCHES = {
   operator: "Your template applies to this page",
   platform: "A built-in template for the site's software chose the content",
-  hit: "A learned layout chose the content",
+  hit: "A learned layout found the content",
   novel: "The classifier chose the content; no learned layout fits yet",
-  refit: "The classifier chose the content; the learned layout no longer fits",
+  refit: "The classifier chose the content; the learned layout does not fit this page",
   none: "The classifier chose the content",
 };
