@@ -61,11 +61,11 @@ class TrustedProxies:
     def _is_listed(self, address: Address | None) -> bool:
         return address is not None and any(address in network for network in self._networks)
 
-    def resolve(self, raw_headers: RawHeaders, peer: str, scheme: str) -> ClientInfo:
+    def resolve(self, raw_headers: RawHeaders | Headers, peer: str, scheme: str) -> ClientInfo:
         headers = header_map(raw_headers)
         host = headers.get(b"host", b"").decode("latin-1")
         scheme = _SCHEMES.get(scheme, "http")
-        trusted = self._trusts(parse_address(peer))
+        trusted = bool(self._networks) and self._trusts(parse_address(peer))
         if not trusted and self._forwarding.isdisjoint(headers):
             return ClientInfo(peer, scheme, host, peer or None)
         if not (trusted or self._is_local_proxy(parse_address(peer))):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stylo_proxy.detect.behaviour import BehaviourTracker, ResourceKind, resource_of
 from stylo_proxy.detect.browser import ClaimedBrowser, header_signals
-from stylo_proxy.detect.headers import RawHeaders, header_map
+from stylo_proxy.detect.headers import Headers, RawHeaders, header_map
 from stylo_proxy.detect.identity import ClientDirectory
 from stylo_proxy.detect.settings import DetectionSettings
 from stylo_proxy.detect.verdict import Verdict, combine
@@ -24,7 +24,7 @@ class Detector:
 
     def classify(
         self,
-        headers: RawHeaders,
+        headers: RawHeaders | Headers,
         *,
         scheme: str = "https",
         client_ip: str | None = None,

@@ -11,8 +11,10 @@ Headers = dict[bytes, bytes]
 MAX_ACCEPT_BYTES = 1024
 
 
-def header_map(raw: RawHeaders) -> Headers:
-    """Lower-case names to values, with repeated lines joined as RFC 9110 §5.3 allows."""
+def header_map(raw: RawHeaders | Headers) -> Headers:
+    """Lower-case names to values, with repeated lines joined as RFC 9110 §5.3 allows. A map is returned as it is."""
+    if isinstance(raw, dict):
+        return raw
     headers = dict(raw)
     if len(headers) == len(raw) and b"".join(headers).islower():
         return headers

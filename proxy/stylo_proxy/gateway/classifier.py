@@ -7,10 +7,10 @@ from stylo_proxy.config_watcher import ConfigWatcher
 from stylo_proxy.conversion import urls
 from stylo_proxy.detect.address import ClientInfo, TrustedProxies
 from stylo_proxy.detect.detector import Detector
+from stylo_proxy.detect.headers import Headers, header_map
 from stylo_proxy.detect.verdict import ClientType, Verdict
 from stylo_proxy.gateway import doctor_echo
 from stylo_proxy.gateway.types import ClassifiedRequest
-from stylo_proxy.http.headers import value_of
 from stylo_proxy.http.messages import RequestHead
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.markdown_urls import decide_at_markdown_url
@@ -37,10 +37,11 @@ class RequestClassifier:
 
     def classify(self, head: RequestHead) -> ClassifiedRequest:
         received_at = time.perf_counter()
-        client = self.resolve_client(head)
+        fields = header_map(head.headers)
+        client = self._resolve_client(head, fields)
         target = head.target if head.query else head.path
-        verdict = self._detect(head, target, client)
-        facts = RequestFacts.of(head.method, target.encode("latin-1"), head.headers, client)
+        verdict = self._detect(head.method, target, fields, client)
+        facts = RequestFacts.of(head.method, target.encode("latin-1"), fields, client)
         head, marker = self._split_marker(head) if head.query else (head, "")
         if marker.startswith(urls.MARKDOWN_MARKER):
             decision = decide_at_markdown_url(self._config.policy, facts, verdict, shareable=False)
@@ -53,20 +54,18 @@ class RequestClassifier:
         return ClassifiedRequest(head, client, verdict, facts, decision, site, public_paths, marker, received_at)
 
     def resolve_client(self, head: RequestHead) -> ClientInfo:
-        client = self._proxies.resolve(head.headers, head.peer, head.scheme)
-        if head.is_from_app_server and value_of(head.headers, b"x-forwarded-for") == client.address.encode():
+        return self._resolve_client(head, header_map(head.headers))
+
+    def _resolve_client(self, head: RequestHead, fields: Headers) -> ClientInfo:
+        client = self._proxies.resolve(fields, head.peer, head.scheme)
+        if head.is_from_app_server and fields.get(b"x-forwarded-for", b"") == client.address.encode():
             return client._replace(client_ip=client.address)  # that server has believed the proxy already
         return client
 
-    def _detect(self, head: RequestHead, target: str, client: ClientInfo) -> Verdict:
+    def _detect(self, method: str, target: str, fields: Headers, client: ClientInfo) -> Verdict:
         try:
             return self._detector.classify(
-                head.headers,
-                scheme=client.scheme,
-                client_ip=client.client_ip,
-                path=target,
-                method=head.method,
-                host=client.host,
+                fields, scheme=client.scheme, client_ip=client.client_ip, path=target, method=method, host=client.host
             )
         except Exception:  # a bug of ours must not cost a person the page
             log.exception("a client could not be classified")

@@ -5,11 +5,13 @@ from typing import NamedTuple, Self
 from urllib.parse import unquote_to_bytes
 
 from stylo_proxy.detect.address import ClientInfo
-from stylo_proxy.detect.headers import RawHeaders, asks_for_markdown, refuses_markdown
+from stylo_proxy.detect.headers import Headers, RawHeaders, asks_for_markdown, header_map, refuses_markdown
 
 # Replaces the interpretations of a path that could lead anywhere. It matches the `path` of every block and throttle.
 ANY_PATH = "*"
 MAX_INTERPRETATIONS = 16
+# Most paths have no escape, no dot segment and no empty one, and every server reads them alike.
+_PLAIN = re.compile(rb"(/(?:[\w~-][\w.~-]*+/?)*+)(?:\?|\Z)")
 # Without any of these, servers differ only in whether they resolve dot segments.
 _AMBIGUOUS = re.compile(rb"[;\\#]|//|%(?:00|2[35ef]|3[bf]|5c)", re.IGNORECASE)
 # The steps that some servers take and others do not, in the order in which they take them.
@@ -39,17 +41,17 @@ class RequestFacts(NamedTuple):
     is_robots_txt: bool = False
 
     @classmethod
-    def of(cls, method: str, target: bytes, headers: RawHeaders, client: ClientInfo) -> Self:
+    def of(cls, method: str, target: bytes, headers: RawHeaders | Headers, client: ClientInfo) -> Self:
         """`target` is the path and query as they were sent."""
-        accept = b",".join([value for name, value in headers if name == b"accept"])
-        path = normal_path(target)
+        accept = header_map(headers).get(b"accept", b"")
+        path, other_paths = _interpret(target)
         return cls(
             normal_host(client.host),
             path,
             asks_for_markdown(accept),
             method,
             client.address or None,
-            other_interpretations(target, path),
+            other_paths,
             refuses_markdown(accept),
             # With a query, a CMS may answer with any of its pages.
             target == b"/robots.txt" and method in ("GET", "HEAD"),
@@ -57,9 +59,16 @@ class RequestFacts(NamedTuple):
 
     def at(self, raw_path: str) -> Self:
         """The same request for another path."""
-        target = raw_path.encode(errors="replace")
-        path = normal_path(target)
-        return self._replace(path=path, other_paths=other_interpretations(target, path), is_robots_txt=False)
+        path, other_paths = _interpret(raw_path.encode(errors="replace"))
+        return self._replace(path=path, other_paths=other_paths, is_robots_txt=False)
+
+
+def _interpret(target: bytes) -> tuple[str, tuple[str, ...]]:
+    """The target's likeliest path, and the others that an origin may take it for."""
+    if plain := _PLAIN.match(target):
+        return plain[1].decode(), ()
+    path = normal_path(target)
+    return path, other_interpretations(target, path)
 
 
 def normal_host(host: str) -> str:
@@ -74,8 +83,6 @@ def normal_path(raw_path: bytes) -> str:
     Decoded, with dot segments resolved and slashes merged. IIS takes `\\` for `/`, and Tomcat drops `;parameters`.
     """
     path = unquote_to_bytes(raw_path.partition(b"?")[0]).decode("utf-8", "replace")
-    if path.startswith("/") and not ("/." in path or "//" in path or "\\" in path or ";" in path):
-        return path
     kept: list[str] = []
     for part in path.replace("\\", "/").split("/"):
         segment = part.partition(";")[0]
