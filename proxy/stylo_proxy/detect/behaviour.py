@@ -5,11 +5,10 @@ import os
 import re
 import threading
 import zlib
+from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-
-from cachetools import LRUCache
 
 from stylo_proxy.detect.address import client_network
 from stylo_proxy.detect.headers import Headers
@@ -88,8 +87,8 @@ class BehaviourTracker:
 
     def __init__(self) -> None:
         self._salt = os.urandom(16)
-        # A TTLCache would take five times as long per look-up, and could not use a replayed log's clock.
-        self._histories: LRUCache[bytes, ClientHistory] = LRUCache(MAX_CLIENTS)
+        # The least recent first. Every request looks here, and the tables of cachetools take several times as long.
+        self._histories: OrderedDict[bytes, ClientHistory] = OrderedDict()
         self._lock = threading.Lock()  # an app may call one Detector from several threads
 
     def observe(self, client_ip: str, headers: Headers, target: str, kind: ResourceKind, now: float) -> ClientHistory:
@@ -101,6 +100,9 @@ class BehaviourTracker:
             history = self._histories.get(key)
             if history is None or now - history.last_seen > IDLE_SECONDS:
                 history = self._histories[key] = ClientHistory(now)
+            self._histories.move_to_end(key)
+            if len(self._histories) > MAX_CLIENTS:
+                self._histories.popitem(last=False)
         history.last_seen = now
         if history.acted_as_browser:
             return history
