@@ -1,8 +1,8 @@
 """Dispatches a classified request to its handler, sends the reply, and records what happened."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from stylo_proxy.config_watcher import ConfigWatcher
@@ -48,19 +48,21 @@ class Gateway:
         reply = Reply(None, request.decision)
         status = sent_bytes = 0
 
-        async def send_with_headers(event: Event) -> None:
+        def send_with_headers(event: Event) -> Awaitable[None]:
             nonlocal status, sent_bytes
             if event["type"] == "http.response.start":
                 status = event["status"]
                 event = {**event, "headers": self.response_headers(request, reply, status, event["headers"])}
             else:
                 sent_bytes += len(event.get("body", b""))
-            await send(event)
+            return send(event)
 
         try:
             if request.decision.quotas:
                 request = await self.apply_throttles(request)
-            reply = await self._dispatch(request, origin)
+                reply = Reply(None, request.decision)
+            if not _goes_straight_to_origin(request):
+                reply = await self._dispatch(request, origin)
             await (reply.response.send_to(send_with_headers) if reply.response else origin.forward(send_with_headers))
         except OriginError as error:
             reply = reply._replace(outcome=Outcome.ERROR, error=str(error))
@@ -74,7 +76,7 @@ class Gateway:
             self.record(request, reply, status, sent_bytes)
 
     async def apply_throttles(self, request: ClassifiedRequest) -> ClassifiedRequest:
-        return request._replace(decision=await self.throttles.apply(request.decision))
+        return replace(request, decision=await self.throttles.apply(request.decision))
 
     def may_answer(self, request: ClassifiedRequest) -> bool:
         """Whether the request could get a body of ours in place of the origin's, or tests the route to us."""
@@ -112,7 +114,7 @@ class Gateway:
             result = await MarkdownUrlHandler(self.service, self.throttles, self.config.policy, request, origin).run()
             if isinstance(result, Reply):
                 return result
-            request = request._replace(decision=result)
+            request = replace(request, decision=result)
         if refusal := refusal_for(request.decision):
             return refusal
         if self.llms_txt and self._is_llms_txt(request) and request.head.is_plain_read:
@@ -129,6 +131,12 @@ class Gateway:
 
     def _is_llms_txt(self, request: ClassifiedRequest) -> bool:
         return bool(request.head.path == "/llms.txt" and self.llms_txt and request.public_paths)
+
+
+def _goes_straight_to_origin(request: ClassifiedRequest) -> bool:
+    """Whether no handler could want the request, which is so for most."""
+    may_be_our_url = request.marker or request.head.path.endswith((".md", "/llms.txt"))
+    return request.decision.action is Action.PASS and not may_be_our_url
 
 
 def refusal_for(decision: Decision) -> Reply | None:

@@ -3,7 +3,7 @@
 Only a public page is fetched for it. For any other, the client is redirected to the page's own path.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import SplitResult
 
 from stylo_proxy.conversion import urls
@@ -98,7 +98,7 @@ class MarkdownUrlHandler:
                 continue
             if probe and self._wants_html() and await probe.is_soft_404(path):
                 continue
-            page = request._replace(head=request.head._replace(path=path), decision=decision)
+            page = replace(request, head=request.head._replace(path=path), decision=decision)
             reply = (await serve_markdown(self.service, page, self.origin, has_own_url=True))._replace(page=path)
             response = reply.response
             assert response

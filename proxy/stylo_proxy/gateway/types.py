@@ -1,5 +1,6 @@
 """The two values of the request path: a classified request goes into a handler, and a reply comes out."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from stylo_proxy.conversion.types import Converted, Fallback
@@ -12,7 +13,8 @@ from stylo_proxy.policy.request import RequestFacts
 from stylo_proxy.stats.record import Outcome
 
 
-class ClassifiedRequest(NamedTuple):
+@dataclass(slots=True)  # its fields are read often, and those of a NamedTuple are slower
+class ClassifiedRequest:
     """A request, with who sent it and what the rules give them."""
 
     head: RequestHead  # without Stylo's query marker, which the origin must never see

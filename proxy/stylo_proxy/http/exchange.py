@@ -38,9 +38,6 @@ class Exchange:
         self._request = request
         self._seconds = seconds
         self._draining = draining
-        self._expects_continue = (
-            request.version == "1.1" and request.hop_headers.get(b"expect", b"").lower() == b"100-continue"
-        )
         self._seconds_left = seconds
         self._head = b""
         self.status = 0
@@ -64,8 +61,8 @@ class Exchange:
         request = self._request
         if self._received:
             await client.loop.create_future()  # the app is cancelled when the visitor leaves
-        if self._expects_continue and not (self.status or request.complete):
-            self._expects_continue = False
+        expects_continue = request.hop_headers.pop(b"expect", b"").lower() == b"100-continue"
+        if expects_continue and request.version == "1.1" and not (self.status or request.complete):
             client.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         began = client.loop.time()
         try:

@@ -13,13 +13,16 @@ MAX_CACHED_URL = 512
 
 def decide_as_if_asked(policy: Policy, page: RequestFacts, verdict: Verdict) -> Decision:
     """The decision if this client had asked for the page's Markdown by Accept. It carries no quotas."""
-    asking = RequestFacts(page.host, page.path, True, page.method, other_paths=page.other_paths)
     is_short = len(page.host) + len(page.path) <= MAX_CACHED_URL
-    return (_decide_cached if is_short else _decide_without_quotas)(policy, asking, verdict)
+    decide_for = _decide_cached if is_short else _decide_without_quotas
+    return decide_for(policy, page.method, page.host, page.path, page.other_paths, verdict)
 
 
-def _decide_without_quotas(policy: Policy, page: RequestFacts, verdict: Verdict) -> Decision:
-    return decide(policy, page, verdict)._replace(quotas=())
+def _decide_without_quotas(
+    policy: Policy, method: str, host: str, path: str, other_paths: tuple[str, ...], verdict: Verdict
+) -> Decision:
+    asking = RequestFacts(host, path, asks_for_markdown=True, method=method, other_paths=other_paths)
+    return decide(policy, asking, verdict)._replace(quotas=())
 
 
 _decide_cached = lru_cache(maxsize=2048)(_decide_without_quotas)  # every page that a person opens needs it for its Link

@@ -1,7 +1,7 @@
 """The record of a finished request, for the access log, the metrics and the statistics."""
 
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 from stylo_proxy.conversion.types import CacheStatus, Fallback, MarkdownPage
 from stylo_proxy.detect.address import ClientInfo
@@ -20,7 +20,8 @@ class Outcome(StrEnum):
     ERROR = "error"
 
 
-class RequestRecord(NamedTuple):
+@dataclass(slots=True)
+class RequestRecord:
     """What happened to one request. It is made once, at the end, and only read."""
 
     method: str

@@ -36,7 +36,7 @@ def request_headers(headers: Headers, host: bytes, visitor: ClientInfo, site: st
             if visitor.forwarded and value:
                 hops.append(value)
             continue
-        if name[:1] in b"xf" and _FORWARDING.match(name):  # the first test only saves time
+        if name.startswith((b"x", b"f")) and _FORWARDING.match(name):  # the first test only saves time
             if not visitor.trusted or b"_" in name:
                 if name == b"x-real-ip":  # an origin that reads it would otherwise fall back to Stylo's own address
                     added[name] = _presented_address(visitor)

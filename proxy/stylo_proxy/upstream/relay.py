@@ -45,19 +45,22 @@ class RelayOrigin:
     _cleanups: list[Callable[[], None]] = field(default_factory=list)
 
     async def forward(self, send: Send) -> None:
-        response = await self.fetch(self.request)
+        response = await self._prepare(self.request).send()
         await response.send_to(send)
 
     async def fetch(self, request: RequestHead) -> Response:
-        upstream = UpstreamRequest(self.relay.pool_for(self.client.host), request, self)
-        self._cleanups.append(upstream.close)
-        response = await upstream.send()
+        response = await self._prepare(request).send()
         self._cleanups.append(response.close)
         return response
 
     def close(self) -> None:
         while self._cleanups:
             self._cleanups.pop()()
+
+    def _prepare(self, request: RequestHead) -> "UpstreamRequest":
+        upstream = UpstreamRequest(self.relay.pool_for(self.client.host), request, self)
+        self._cleanups.append(upstream.close)
+        return upstream
 
 
 class UpstreamRequest:
