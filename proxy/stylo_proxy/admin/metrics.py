@@ -56,17 +56,21 @@ class Metrics:
 
     def __init__(self, workers: int) -> None:
         self._table = memoryview(mmap.mmap(-1, workers * len(_SERIES) * _DOUBLE_BYTES)).cast("d")
-        self.worker = 0
+        self._row = self._table
+
+    def use_row(self, worker: int) -> None:
+        self._row = self._table[worker * len(_SERIES) :]
 
     def add(self, *series: object, amount: float = 1) -> None:
-        self._table[self.worker * len(_SERIES) + _INDEX[series]] += amount
+        self._row[_INDEX[series]] += amount
 
     def add_request(self, record: RequestRecord) -> None:
-        self.add("requests", record.verdict.type, record.decision.action)
-        self.add("responses", _STATUSES[min(record.status // 100, 5)])
-        self.add("sent_bytes", record.outcome, amount=record.sent_bytes)
-        self.add("seconds", record.outcome, BUCKETS[bisect_left(BUCKETS, record.seconds)])
-        self.add("seconds", record.outcome, "sum", amount=record.seconds)
+        row = self._row  # every request counts in these five, so they do without the call to `add`
+        row[_INDEX["requests", record.verdict.type, record.decision.action]] += 1
+        row[_INDEX["responses", _STATUSES[min(record.status // 100, 5)]]] += 1
+        row[_INDEX["sent_bytes", record.outcome]] += record.sent_bytes
+        row[_INDEX["seconds", record.outcome, BUCKETS[bisect_left(BUCKETS, record.seconds)]]] += 1
+        row[_INDEX["seconds", record.outcome, "sum"]] += record.seconds
         if record.fallback:
             self.add("fallbacks", record.fallback.reason)
         if markdown := record.markdown:

@@ -65,7 +65,7 @@ class Worker:
         self._llms_txt = LlmsTxtHandler(settings, self.config, service, self._relay)
         throttles = Throttles(settings.store or settings.state)
         llms_txt = self._llms_txt if settings.llms_txt else None
-        self._gateway = Gateway(settings, self.config, service, throttles, self._record, llms_txt)
+        self._gateway = Gateway(settings, self.config, service, throttles, self._record_soon, llms_txt)
         self._site = Listener(self._serve, settings.limits, _certificate(settings))
         self._metrics = Metrics(settings.workers)
         self._api = create_api()
@@ -77,11 +77,12 @@ class Worker:
             log.warning(IGNORED, problem)
 
     async def run(self, number: int, site: socket.socket, admin: socket.socket | None, token: str | None) -> None:
-        self._metrics.worker = number
+        self._metrics.use_row(number)
+        self._loop = asyncio.get_running_loop()
         stop = asyncio.Event()
         supervisor = os.getppid()
         for each in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(each, stop.set)
+            self._loop.add_signal_handler(each, stop.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
         self.output.detach()
@@ -114,6 +115,10 @@ class Worker:
             await self._gateway.handle(request, origin, send)
         finally:
             origin.close()
+
+    def _record_soon(self, record: RequestRecord) -> None:
+        """The other responses that are ready go out first. Their records then cost less, one after another."""
+        self._loop.call_soon(self._record, record)
 
     def _record(self, record: RequestRecord) -> None:
         self.output.add_request(record)
