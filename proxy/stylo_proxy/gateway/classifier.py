@@ -38,7 +38,7 @@ class RequestClassifier:
     def classify(self, head: RequestHead) -> ClassifiedRequest:
         received_at = time.perf_counter()
         fields = header_map(head.headers)
-        client = self._resolve_client(head, fields)
+        client = self.resolve_client(head, fields)
         target = head.target if head.query else head.path
         verdict = self._detect(head.method, target, fields, client)
         facts = RequestFacts.of(head.method, target.encode("latin-1"), fields, client)
@@ -53,10 +53,9 @@ class RequestClassifier:
         public_paths = self._public_paths.for_host(client.host)
         return ClassifiedRequest(head, client, verdict, facts, decision, site, public_paths, marker, received_at)
 
-    def resolve_client(self, head: RequestHead) -> ClientInfo:
-        return self._resolve_client(head, header_map(head.headers))
-
-    def _resolve_client(self, head: RequestHead, fields: Headers) -> ClientInfo:
+    def resolve_client(self, head: RequestHead, fields: Headers | None = None) -> ClientInfo:
+        """`fields` is the map of the request's headers, if the caller has made it already."""
+        fields = fields or header_map(head.headers)
         client = self._proxies.resolve(fields, head.peer, head.scheme)
         if head.is_from_app_server and fields.get(b"x-forwarded-for", b"") == client.address.encode():
             return client._replace(client_ip=client.address)  # that server has believed the proxy already
