@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from stylo_extract.common import compile_globs
-from stylo_proxy.policy.request import ANY_PATH, RequestFacts, normal_host
+from stylo_proxy.policy.hosts import ByHost
+from stylo_proxy.policy.request import ANY_PATH, RequestFacts
 from stylo_proxy.settings import Settings
 
 
@@ -41,15 +42,8 @@ class PublicPaths:
 NO_PUBLIC_PATHS = PublicPaths()
 
 
-class PublicPathsByHost:
+class PublicPathsByHost(ByHost[PublicPaths]):
     """Finds a host's public paths. Entries of `origins` inherit none, so a newly added host starts with none."""
 
     def __init__(self, settings: Settings) -> None:
-        self._routes = [(compile_globs(route.host), PublicPaths(route.public_paths)) for route in settings.origins]
-        self._default = PublicPaths(settings.public_paths)
-
-    def for_host(self, host: str) -> PublicPaths:
-        for hosts, paths in self._routes:
-            if hosts.fullmatch(normal_host(host)):
-                return paths
-        return self._default
+        super().__init__(settings, lambda origin: PublicPaths(origin.public_paths))

@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from stylo_extract.common import compile_globs
 from stylo_proxy.detect.address import ClientInfo
 from stylo_proxy.http.asgi import Receive, Send
 from stylo_proxy.http.connection import LAST_CHUNK, Message, chunk, head_bytes
 from stylo_proxy.http.messages import RequestHead, Response
-from stylo_proxy.policy.request import normal_host
+from stylo_proxy.policy.hosts import ByHost
 from stylo_proxy.settings import Settings
 from stylo_proxy.upstream import forwarding
 from stylo_proxy.upstream.origin import OriginError
@@ -20,17 +19,13 @@ class Relay:
     """The connection pools of all the configured origins."""
 
     def __init__(self, settings: Settings) -> None:
-        self._routes = [(compile_globs(each.host), ConnectionPool(each, settings.limits)) for each in settings.origins]
-        self._default = ConnectionPool(settings, settings.limits) if settings.origin else None
-        self.pools = [pool for _, pool in self._routes] + ([self._default] if self._default else [])
+        self._pools = ByHost(settings, lambda each: ConnectionPool(each, settings.limits) if each.origin else None)
+        self.pools = [pool for pool in self._pools.values if pool]
 
     def pool_for(self, host: str) -> ConnectionPool:
-        for hosts, pool in self._routes:
-            if hosts.fullmatch(normal_host(host)):
-                return pool
-        if not self._default:
+        if not (pool := self._pools.for_host(host)):
             raise OriginError(421, "no origin is set for this host")
-        return self._default
+        return pool
 
 
 @dataclass(slots=True)
