@@ -3,12 +3,14 @@
 import asyncio
 import traceback
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from functools import cache
 from typing import Any, TypeVar
 
 from stylo_extract.api import Learner, convert
 from stylo_extract.common import ConfigError, Options, PageTooLarge
 from stylo_proxy.admin.errors import RETRY_SOON, Problem
+from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.process import ChildProcess, ParentChannel
 from stylo_proxy.settings import Settings
 
@@ -31,23 +33,19 @@ class PreviewWorker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._child: ChildProcess | None = None
-        self._lock = asyncio.Lock()
-        self._waiting = 0
+        self._queue = JobQueue(1, MAX_WAITING)
         self._idle_timer: asyncio.TimerHandle | None = None
 
     async def run(self, function: Callable[..., Value], *arguments: object, conversions: int = 1) -> Value:
         """Calls the function in the child, for as long as this many conversions may take. All values are pickled."""
-        if self._waiting >= MAX_WAITING:
-            raise Problem(503, "busy", "too many previews are waiting; try again shortly", RETRY_SOON)
-        self._waiting += 1
+        turn = AsyncExitStack()
         try:
-            await self._lock.acquire()
-        finally:
-            self._waiting -= 1
-        # The job goes on if its caller leaves, or the next caller would get its reply.
+            await turn.enter_async_context(self._queue.turn())
+        except asyncio.QueueFull:
+            raise Problem(503, "busy", "too many previews are waiting; try again shortly", RETRY_SOON) from None
+        # The job goes on and keeps the turn if its caller leaves, or the next caller would get its reply.
         seconds = conversions * self._settings.limits.conversion_seconds
-        self._job = asyncio.create_task(self._call((function, arguments), seconds))
-        self._job.add_done_callback(lambda _: self._lock.release())
+        self._job = asyncio.create_task(self._call((function, arguments), seconds, turn))
         reply: Value | Exception = await asyncio.shield(self._job)
         if isinstance(reply, Exception):
             raise reply
@@ -57,7 +55,7 @@ class PreviewWorker:
         if self._child:
             self._child.kill()
 
-    async def _call(self, request: object, seconds: float) -> Any:
+    async def _call(self, request: object, seconds: float, turn: AsyncExitStack) -> Any:
         if self._idle_timer:
             self._idle_timer.cancel()
         try:
@@ -72,6 +70,7 @@ class PreviewWorker:
             return Problem(503, "crashed", "the preview's process died; try again")
         finally:
             self._idle_timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.close)
+            await turn.aclose()
 
 
 def main(parent: ParentChannel) -> None:

@@ -11,6 +11,7 @@ from stylo_extract.api import Drift, Learner, Result, convert
 from stylo_extract.common import Options, PageTooLarge
 from stylo_proxy.conversion.pool import QUEUE_FULL, release_memory
 from stylo_proxy.conversion.types import ConversionJob, Fallback, FallbackReason, MarkdownPage
+from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.process import ParentChannel
 from stylo_proxy.settings import Limits
 
@@ -80,19 +81,17 @@ class ThreadConverter:
 
     def __init__(self, learner: Learner, limits: Limits) -> None:
         self._learner = learner
-        self._free_slots = limits.conversion_queue
+        self._queue = JobQueue(limits.conversion_queue, waiting=0)  # the executor makes them take turns
         self._thread = ThreadPoolExecutor(1, "stylo-convert")
 
     async def convert(self, job: ConversionJob) -> MarkdownPage | Fallback:
-        if self._free_slots <= 0:
-            return QUEUE_FULL
-        self._free_slots -= 1
         try:
-            converted = self._thread.submit(run_job, job, self._learner)
-            self._thread.submit(_learn, self._learner)
-            return await asyncio.wrap_future(converted)
-        finally:
-            self._free_slots += 1
+            async with self._queue.turn():
+                converted = self._thread.submit(run_job, job, self._learner)
+                self._thread.submit(_learn, self._learner)
+                return await asyncio.wrap_future(converted)
+        except asyncio.QueueFull:
+            return QUEUE_FULL
 
     def close(self) -> None:
         """Waits for the last page to be learned, and saves the layouts."""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from stylo_extract.api import Drift
 from stylo_proxy.conversion.types import ConversionJob, Fallback, FallbackReason, MarkdownPage
+from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.process import ChildProcess
 from stylo_proxy.settings import Settings
 
@@ -60,8 +61,7 @@ class ProcessPool:
         self._store = settings.layout_store
         self._seconds = limits.conversion_seconds
         self._on_drift = on_drift
-        self._free_slots = size + limits.conversion_queue
-        self._running = asyncio.Semaphore(size)
+        self._queue = JobQueue(size, limits.conversion_queue)
         self._idle: list[_PooledProcess] = []  # the last one used is taken first
         self._shrinking: asyncio.Task[None] | None = None
 
@@ -71,19 +71,15 @@ class ProcessPool:
             self._idle.append(await self._start())
 
     async def convert(self, job: ConversionJob) -> MarkdownPage | Fallback:
-        if self._free_slots <= 0:
-            return QUEUE_FULL
-        self._free_slots -= 1
         try:
-            async with asyncio.timeout(self._seconds) as queue_timeout, self._running:
-                queue_timeout.reschedule(None)
+            async with self._queue.turn(self._seconds):
                 return await self._run(job)
+        except asyncio.QueueFull:
+            return QUEUE_FULL
         except TimeoutError:
             return Fallback(FallbackReason.BUSY, "no conversion process came free")
         except OSError as error:
             return Fallback(FallbackReason.CRASHED, f"no conversion process would start: {error}")
-        finally:
-            self._free_slots += 1
 
     async def close(self) -> None:
         if self._shrinking:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from itertools import count
 
+from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.process import READY_SECONDS, ChildProcess
 from stylo_proxy.render.job import BrowserCrashed, Rendered, RendererBusy, RenderError, RenderJob
 from stylo_proxy.settings import RenderSettings
@@ -81,8 +82,7 @@ class Renderer:
 
     def __init__(self, settings: RenderSettings) -> None:
         self.settings = settings
-        self._jobs = 0
-        self._tabs = asyncio.Semaphore(settings.pages)
+        self._queue = JobQueue(settings.pages, settings.queue)
         self._starting = asyncio.Lock()
         self._process: BrowserProcess | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -98,21 +98,18 @@ class Renderer:
 
     async def render(self, job: RenderJob) -> Rendered:
         """Raises RenderError."""
-        if self._jobs >= self.settings.pages + self.settings.queue:
-            raise RendererBusy("the queue for the browser is full")
-        self._jobs += 1
         if self._idle_timer:
             self._idle_timer.cancel()
         try:
-            async with asyncio.timeout(self.settings.seconds) as queue_timeout, self._tabs:
-                queue_timeout.reschedule(None)
+            async with self._queue.turn(self.settings.seconds):
                 process = await self._running_process()
                 return await process.render(job, self.settings.seconds + STUCK_SECONDS)
+        except asyncio.QueueFull:
+            raise RendererBusy("the queue for the browser is full") from None
         except TimeoutError:
             raise RendererBusy("no page of the browser came free") from None
         finally:
-            self._jobs -= 1
-            if not self._jobs and self._process:
+            if not self._queue.jobs and self._process:
                 self._idle_timer = asyncio.get_running_loop().call_later(self.settings.idle_seconds, self._process.stop)
 
     async def close(self) -> None:
