@@ -64,11 +64,11 @@ def _new_variant(page: HtmlPage, region: Region) -> Variant | None:
 def _penalize(layout: Layout, page: HtmlPage, located: list[tuple[Variant, Region]], right: list[Variant]) -> None:
     """Lower the score of each variant that could have served this page with the wrong region."""
     for variant, found in located:
-        if variant in right:
-            if variant.score >= 0:
-                return  # A hit tries this one before those that follow.
-        elif is_valid(page, found, layout.places, assume_variation=True):
-            variant.score = max(variant.score - _PENALTY, -_MAX_SCORE)
+        if is_valid(page, found, layout.places, assume_variation=True):
+            if variant in right and variant.score >= 0:
+                return  # A hit would not have gone on to the others.
+            if variant not in right:
+                variant.score = max(variant.score - _PENALTY, -_MAX_SCORE)
 
 
 def _record_places(layout: Layout, page: HtmlPage, region: Region) -> None:

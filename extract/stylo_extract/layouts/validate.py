@@ -6,7 +6,7 @@ from lxml import etree
 
 from stylo_extract.dom.css import inline_hiding, inline_style, obscuring
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.paywall.gates import is_behind_gate, shows_gate
+from stylo_extract.dom.paywall.gates import holds_content, is_behind_gate, shows_gate
 from stylo_extract.dom.tree import HEADINGS, Element, classes_of, text_of
 from stylo_extract.dom.visibility import hiding_class
 from stylo_extract.layouts.model import Layout, Place, Variant
@@ -77,10 +77,11 @@ def _fits(part: OutsidePart, place: Place) -> bool:
 
 def _may_be_gated(part: OutsidePart, page: HtmlPage) -> bool:
     """Whether reading the part might record hidden text as withheld, which a hit would miss."""
-    concealed = [each for box in part.elements for each in box.iter() if _is_concealed(each, page)]
-    if any(text_of(element) and is_behind_gate(element) for element in concealed):
+    elements = (element for box in part.elements for element in box.iter())
+    hidden = [element for element in elements if _is_concealed(element, page) and holds_content(element)]
+    if any(map(is_behind_gate, hidden)):
         return True
-    return any(len(text_of(element)) >= _PARAGRAPH for element in concealed) and shows_gate(page)
+    return any(len(text_of(element)) >= _PARAGRAPH for element in hidden) and shows_gate(page)
 
 
 def _is_concealed(element: Element, page: HtmlPage) -> bool:
