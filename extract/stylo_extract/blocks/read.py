@@ -15,6 +15,7 @@ from stylo_extract.blocks.elements import (
     images,
     lists,
     math,
+    pagination,
     responsive_duplicates,
     tables,
     tabs,
@@ -40,7 +41,7 @@ _OPTIONAL_RULES = {
     "embeds": embeds.RULES,
     "controls": controls.RULES,
 }
-_REQUIRED_RULES = lists.RULES + times.RULES + text.RULES
+_REQUIRED_RULES = lists.RULES + times.RULES + pagination.RULES + text.RULES
 OPTIONAL_STEPS = tuple(_OPTIONAL_RULES)
 
 

@@ -9,6 +9,8 @@ from stylo_extract.dom.tree import text_key
 
 _PAGE_TURN = re.compile(r"[\W\d]*(?:(?:next|prev(?:ious)?|older|newer|first|last|page)\b(?: \w+)?[\W\d]*){0,2}", re.I)
 _PAGINATION_URL = re.compile(r"[/?&](?:paged?|pg|offset|start)[-/=]\d")
+_NAMED_TURN = ("Previous: ", "Next: ")
+_PAGE_TOOL = re.compile(r"\W*(?:(?:edit|improve) (?:this|on|page)\b.*|edit|(?:view|show) (?:page )?source.*|print)", re.I)
 _SEPARATORS = " \t\r\n\xa0/\\|>›»→·•:❯⟩"
 _LONGEST_CRUMB = 200
 _MOST_CRUMBS = 10
@@ -18,8 +20,12 @@ def is_pagination(block: Block) -> bool:
     """Whether a link leads to another page of the same list or text."""
     link = next((span.link for span in block.all_spans() if span.link), None)
     if not link or not 0 < len(block.text) < 60:
-        return False
-    return bool(_PAGE_TURN.fullmatch(block.text) or _PAGINATION_URL.search(link.href[-200:]))
+        return link is not None and block.text.startswith(_NAMED_TURN)
+    return bool(
+        block.text.startswith(_NAMED_TURN)
+        or _PAGE_TURN.fullmatch(block.text)
+        or _PAGINATION_URL.search(link.href[-200:])
+    )
 
 
 def arrange(blocks: list[Block], title: str) -> list[Block]:
@@ -32,7 +38,7 @@ def arrange(blocks: list[Block], title: str) -> list[Block]:
     for block in blocks[len(top) :]:
         if block.role is Role.BREADCRUMB and block.kind == "paragraph" and len(block.text) < _LONGEST_CRUMB:
             crumbs.append(block)
-        elif block.role is Role.RELATED_LINKS and not begun:
+        elif block.role is Role.RELATED_LINKS and (not begun or is_pagination(block)):
             early.append(block)
         else:
             begun = begun or bool(block.text)
@@ -65,7 +71,8 @@ def _breadcrumbs(blocks: list[Block], title: str) -> list[Block]:
     crumbs: list[list[Span]] = []
     for block in blocks:
         for link, run in groupby((span for span in block.spans if span.kind != "image"), lambda span: span.link):
-            if text := plain_text(list(run)).strip(_SEPARATORS):
+            text = plain_text(list(run)).strip(_SEPARATORS)
+            if text and not (link and crumbs and _PAGE_TOOL.fullmatch(text[:60]) and text_key(text) != text_key(title)):
                 crumbs.append([Span("text", text, 0, link)])
     names = [text_key(crumb[0].text) for crumb in crumbs]
     if len(names) > _MOST_CRUMBS:
@@ -80,6 +87,9 @@ def _breadcrumbs(blocks: list[Block], title: str) -> list[Block]:
 def _with_pages_in_line(blocks: list[Block]) -> list[Block]:
     arranged: list[Block] = []
     for turns, group in groupby(blocks, lambda b: b.role is Role.RELATED_LINKS and not b.table and is_pagination(b)):
-        run = list(group)
-        arranged += [_line(run[0], _joined([block.spans for block in run], " · "))] if turns else run
+        if turns:
+            run = sorted(group, key=lambda block: not block.text.lower().startswith("prev"))
+            arranged.append(_line(run[0], _joined([block.spans for block in run], " · ")))
+        else:
+            arranged += group
     return arranged

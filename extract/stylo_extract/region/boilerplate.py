@@ -1,10 +1,201 @@
-"""Finds the boilerplate inside a content region, by fixed rules that look at this page alone."""
+"""Finds the boilerplate inside a content region, by fixed rules that look at this page alone.
 
+A tag or a class name only makes an element a candidate. It is removed when what it holds agrees: a menu must be
+mostly links, and a consent dialog must speak of cookies.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from stylo_extract.classify.markup import describe
+from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import Element
-from stylo_extract.region.find import Region
+from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, text_of
+
+# Lengths of text, in characters.
+_LABEL = 40
+_PARAGRAPH = 200
+_SMALL_BOX = 600
+_LARGE_BOX = 3000
+
+_NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
+_PRICE = re.compile(r"[$€£¥₹₩₽] ?\d|\d ?(?:[$€£₽円元]|(?:USD|EUR|GBP|CHF|kr|zł|Kč)\b)")
+_SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
+_COOKIES = re.compile(r"cookie|consent|privacy", re.I)
+_COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
+_THREAD_URL = re.compile(r"forum|thread|topic|question|discuss|community|/t/|/comments/|/issues/|/pull/|/item\b")
+_ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
 
 
-def find_boilerplate(page: HtmlPage, region: Region) -> dict[Element, str]:
-    """Each element to leave out, with the reason."""
-    return {element: "navigation" for container in region for element in container.iterdescendants("nav", "footer")}
+class Candidate:
+    """An element that may be boilerplate, with the measurements that the rules need."""
+
+    def __init__(self, element: Element, page: HtmlPage) -> None:
+        self.element = element
+        self.page = page
+
+    @cached_property
+    def text(self) -> str:
+        return text_of(self.element)
+
+    @cached_property
+    def links(self) -> list[Element]:
+        return [link for link in self.element.iter("a") if link.get("href") is not None]
+
+    @cached_property
+    def prose(self) -> int:
+        """The length of the text outside links and controls."""
+        controls = [*self.links, *self.element.iter("button", "label", "select")]
+        return max(0, len(self.text) - sum(len(text_of(control)) + 1 for control in controls))
+
+    @property
+    def is_mostly_links(self) -> bool:
+        return self.prose <= max(_LABEL, len(self.text) / 3) and self.prose < len(self.text) - 1
+
+    @property
+    def has_price(self) -> bool:
+        return _PRICE.search(self.text) is not None
+
+    @property
+    def is_see_also(self) -> bool:
+        return any(map(_SEE_ALSO.match, (self.text[:_LABEL], self.element.get("aria-label", ""))))
+
+    def fields(self) -> set[str]:
+        """The types of the form fields that a visitor fills in. An untyped one is known by its name."""
+        found = {"textarea"} if has(self.element, "textarea") else set()
+        for field in self.element.iter("input"):
+            kind = field.get("type", "text").lower()
+            name = field.get("name", "").lower()
+            if kind == "text" and "email" in name:
+                kind = "email"
+            elif kind == "text" and (name in ("q", "s", "query") or "search" in name):
+                kind = "search"
+            found.add(kind)
+        return found - {"hidden", "submit", "button", "image", "reset"}
+
+
+def _is_navigation(box: Candidate) -> bool:
+    return box.prose < max(_PARAGRAPH, len(box.text) / 2) and not box.is_see_also
+
+
+def _is_menu(box: Candidate) -> bool:
+    return box.is_mostly_links and not box.is_see_also and not box.has_price
+
+
+def _is_site_header(box: Candidate) -> bool:
+    if box.element.get("role") != "banner" and is_inside(box.element, "main", "article", "section"):
+        return False
+    return has(box.element, "nav") or (bool(box.links) and box.is_mostly_links and not has(box.element, *HEADINGS))
+
+
+def _is_site_footer(box: Candidate) -> bool:
+    if is_inside(box.element, "article", "blockquote", "figure", "li") or box.prose > _LARGE_BOX:
+        return False
+    is_landmark = box.element.tag == "footer" and not is_inside(box.element, "main", "section")
+    return is_landmark or box.element.get("role") == "contentinfo" or bool(_COPYRIGHT.search(box.text))
+
+
+def _is_sidebar(box: Candidate) -> bool:
+    if box.is_see_also or box.has_price or is_inside(box.element, "article"):
+        return False
+    return len(box.links) > 3 and box.prose < len(box.text) / 2
+
+
+def _is_form(box: Candidate) -> bool:
+    asks = not box.fields().isdisjoint(("search", "email", "password", "textarea"))
+    return asks and box.prose < _SMALL_BOX and not box.has_price and not has(box.element, "pre", "table")
+
+
+def _is_filter(box: Candidate) -> bool:
+    choices = len(box.links) + sum(1 for _ in box.element.iter("input", "option", "button"))
+    return choices > 2 and len(box.text) < _LABEL * choices and not has(box.element, "img", "table", "pre")
+
+
+def _is_share_bar(box: Candidate) -> bool:
+    return box.prose < _LABEL and all(len(text_of(link)) < _LABEL for link in box.links) and not box.has_price
+
+
+def _is_consent_dialog(box: Candidate) -> bool:
+    if is_inside(box.element, "main", "article") and not has(box.element, "button"):
+        return False
+    return _COOKIES.search(box.text) is not None
+
+
+def _is_dialog(box: Candidate) -> bool:
+    if box.element.get("role") in ("dialog", "alertdialog") or box.element.tag == "dialog":
+        return not has(box.element, "table")
+    is_named = any(re.search("(?:modal|popup)$", name, re.I) for name in box.element.get("class", "").split())
+    return is_named and has(box.element, "button") and has(box.element, "div") and not has(box.element, "table")
+
+
+def _is_advertisement(box: Candidate) -> bool:
+    return len(box.text) < _LABEL and not box.has_price
+
+
+def _is_table_of_contents(box: Candidate) -> bool:
+    return bool(box.links) and box.is_mostly_links and all(link.get("href", "")[:1] == "#" for link in box.links)
+
+
+def _is_comments(box: Candidate) -> bool:
+    """Readers' comments under an article. In a thread they are the content."""
+    page = box.page
+    url = split_url(page.url and page.url.lower())
+    if page.schema.of_type("DiscussionForumPosting", "QAPage") or _THREAD_URL.search(url.netloc + url.path):
+        return False
+    is_declared = page.meta.get("og:type") == "article" or page.schema.of_type("Article", "BlogPosting")
+    return bool(is_declared or _ARTICLE_URL.search(url.path) or page.by_id("respond") is not None)
+
+
+class BoilerplateRule(NamedTuple):
+    """Removes a candidate that passes the test. `words` name the candidates, as `classify.markup` describes them."""
+
+    reason: str
+    words: str
+    test: Callable[[Candidate], bool]
+
+
+RULES = (
+    BoilerplateRule("navigation", "<nav @navigation @menu @menubar @toolbar", _is_navigation),
+    BoilerplateRule("a menu", "nav navbar navigation menu submenu megamenu breadcrumb breadcrumbs", _is_menu),
+    BoilerplateRule("the site's header", "<header @banner masthead", _is_site_header),
+    BoilerplateRule("the site's footer", "<footer @contentinfo footer colophon", _is_site_footer),
+    BoilerplateRule("a sidebar of links", "<aside @complementary sidebar", _is_sidebar),
+    BoilerplateRule("a search or sign-up form", "<form <search @search newsletter subscribe signup respond", _is_form),
+    BoilerplateRule("a list's filters", "filter filters facet facets", _is_filter),
+    BoilerplateRule("a share bar", "share sharing sharer social", _is_share_bar),
+    BoilerplateRule("a consent dialog", "cookie cookies consent gdpr onetrust", _is_consent_dialog),
+    BoilerplateRule("a dialog", "<dialog @dialog @alertdialog modal popup", _is_dialog),
+    BoilerplateRule("an advertisement", "ad ads advert advertisement adsbygoogle", _is_advertisement),
+    BoilerplateRule("the page's table of contents", "toc contents", _is_table_of_contents),
+    BoilerplateRule("readers' comments", "comments commentlist disqus", _is_comments),
+)
+
+
+@lru_cache(maxsize=16384)
+def _rules_for(words: tuple[str, ...]) -> list[BoilerplateRule]:
+    return [rule for rule in RULES if not set(rule.words.split()).isdisjoint(words)]
+
+
+def boilerplate_reason(element: Element, page: HtmlPage) -> str | None:
+    """Why the element is boilerplate, if it is."""
+    if element.tag in _NOT_SEARCHED or not (rules := _rules_for(describe(element).words)):
+        return None
+    if has(element, "main") or element.tag == "main":
+        return None
+    candidate = Candidate(element, page)
+    return next((rule.reason for rule in rules if rule.test(candidate)), None)
+
+
+def find_boilerplate(page: HtmlPage, region: Iterable[Element]) -> dict[Element, str]:
+    """The outermost boilerplate elements inside the region's containers, each with the reason."""
+    found: dict[Element, str] = {}
+    stack = [child for container in region for child in container]
+    while stack:
+        element = stack.pop()
+        if reason := boilerplate_reason(element, page):
+            found[element] = reason
+        elif element.tag not in _NOT_SEARCHED:
+            stack += element
+    return found

@@ -7,18 +7,23 @@ from stylo_extract.region.boilerplate import find_boilerplate
 from stylo_extract.region.find import Region
 from stylo_extract.region.navigation import find_breadcrumbs, find_pagination
 
-_OUTSIDE = "it is outside the content region"
-
 
 def region_marks(page: HtmlPage, region: Region) -> tuple[dict[Element, Role], dict[Element, str]]:
-    """The role of each marked element, and the reason for each that is left out. Both depend on this page alone."""
-    kept = dict.fromkeys(region, Role.MAIN_CONTENT)
-    kept |= dict.fromkeys(find_breadcrumbs(page, region), Role.BREADCRUMB)
-    kept |= dict.fromkeys(find_pagination(page, region), Role.RELATED_LINKS)
-    reasons = find_boilerplate(page, region)
-    above_region = {ancestor for container in region for ancestor in container.iterancestors()}
-    above_kept = {ancestor for element in kept for ancestor in element.iterancestors()}
-    for ancestor in above_kept:
-        if ancestor in above_region or set(region).isdisjoint((ancestor, *ancestor.iterancestors())):
-            reasons |= {child: _OUTSIDE for child in ancestor if child not in above_kept}
+    """The role of each marked element, and the reason for each that is left out."""
+    above_region = _ancestors(region)
+    pagination = find_pagination(page)
+    reasons = dict.fromkeys(pagination.bars, "a pagination bar") | find_boilerplate(page, region)
+    reasons = {element: reason for element, reason in reasons.items() if element not in above_region}
+    kept = dict.fromkeys(region, Role.MAIN_CONTENT) | dict.fromkeys(pagination.links, Role.RELATED_LINKS)
+    if (trail := find_breadcrumbs(page)) is not None:
+        kept[trail] = Role.BREADCRUMB
+    # The page is read from the body down to each kept element. Outside the region, nothing else on the way is.
+    on_the_way = _ancestors(tuple(kept))
+    for ancestor in on_the_way:
+        if kept.keys().isdisjoint((ancestor, *ancestor.iterancestors())):
+            reasons |= {child: "outside the content region" for child in ancestor if child not in on_the_way}
     return dict.fromkeys(reasons, Role.BOILERPLATE) | kept, reasons
+
+
+def _ancestors(elements: tuple[Element, ...]) -> set[Element]:
+    return {ancestor for element in elements for ancestor in element.iterancestors()}

@@ -1,13 +1,114 @@
-"""Finds a page's breadcrumbs and pagination, by fixed rules."""
+"""Finds a page's breadcrumbs and pagination, wherever they stand, by fixed rules."""
 
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from lxml import etree
+
+from stylo_extract.blocks.elements.pagination import declared_direction, label_direction
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import Element
-from stylo_extract.region.find import Region
+from stylo_extract.dom.tree import Element, classes_of, has, is_inside, text_of
+from stylo_extract.dom.visibility import is_hidden
+
+_LONGEST_TRAIL = 400
+_LONGEST_BAR = 400
+_MOST_CANDIDATES = 50
+_BAR_LEVELS = 4  # how far above its links a pagination bar is looked for
+
+_NAMED_TRAILS = etree.XPath(
+    "(.//@class | .//@id | .//@aria-label | .//@itemtype | .//@data-testid)"
+    "[contains(., 'readcrumb') or contains(., 'readCrumb') or contains(., 'read-crumb') or . = 'crumbs']/.."
+)
+_UNNAMED_TRAILS = etree.XPath(
+    ".//a[following-sibling::node()[1][self::text()][string-length(normalize-space()) = 1]"
+    "[contains('›»>→', normalize-space())]][following-sibling::a]/parent::*[not(ancestor::li or ancestor::td[p])]"
+)
+_BAR_NAME = re.compile(r"paginat|pager|paging|page-?(?:nav|numbers|links)|post-?nav|nav-links|prev|next", re.I)
+_PAGE_NUMBER = re.compile(r"(?:page ?)?\d{1,5}", re.I)
 
 
-def find_breadcrumbs(page: HtmlPage, region: Region) -> list[Element]:
-    return []
+class Pagination(NamedTuple):
+    """A page's links to its neighbours, and the bars that they stand in."""
+
+    links: list[Element]  # one for each direction, and the page numbers
+    bars: list[Element]  # these hold nothing else of use, and may repeat the links
 
 
-def find_pagination(page: HtmlPage, region: Region) -> list[Element]:
-    return []
+def find_breadcrumbs(page: HtmlPage) -> Element | None:
+    """The first visible trail. Pages repeat it at their foot, or for another size of screen."""
+    named = _NAMED_TRAILS(page.body) if b"rumb" in page.source else []
+    for trail in named[:_MOST_CANDIDATES]:
+        if trail.tag not in ("a", "li", "script") and _is_trail(trail, page):
+            # The bar that holds the list often holds a menu or a button too.
+            return next((crumbs for crumbs in trail.iter("ol", "ul") if text_of(crumbs)), trail)
+    unnamed = (trail for trail in _UNNAMED_TRAILS(page.body)[:_MOST_CANDIDATES] if _is_trail(trail, page))
+    return next((trail for trail in unnamed if _opens_the_page(trail)), None)
+
+
+def _is_trail(element: Element, page: HtmlPage) -> bool:
+    is_short = 0 < len(text_of(element)) < _LONGEST_TRAIL
+    return is_short and not has(element, "main", "article", "h1", "h2") and _is_visible(element, page)
+
+
+def _opens_the_page(trail: Element) -> bool:
+    """Whether a row of links stands before the page's heading. Later, "File > Save" is more likely an instruction."""
+    return not (trail.text or "").strip() and bool(trail.xpath("following::h1[1] and not(preceding::h1[not(a)])"))
+
+
+def _is_visible(element: Element, page: HtmlPage) -> bool:
+    holders = (element, *element.iterancestors())
+    return not any(holder.tag in ("template", "noscript") or is_hidden(holder, page.sheet) for holder in holders)
+
+
+def find_pagination(page: HtmlPage) -> Pagination:
+    turns: dict[str, Element] = {}
+    numbers: dict[Element, list[Element]] = {}
+    bars: dict[Element, None] = {}
+    for link, direction in islice(_candidates(page), _MOST_CANDIDATES):
+        bar = _bar(link, is_declared=bool(declared_direction(link)))
+        if bar is None or not _is_visible(link, page):
+            continue
+        bars[bar] = None
+        if not direction:
+            numbers.setdefault(bar, []).append(link)
+        elif direction not in turns or len(text_of(link)) >= len(text_of(turns[direction])):
+            turns[direction] = link
+    return Pagination([*turns.values(), *next(reversed(numbers.values()), [])], list(bars))
+
+
+def _candidates(page: HtmlPage) -> Iterator[tuple[Element, str | None]]:
+    """Each link that may lead to a neighbouring page, with its direction. A page number has none."""
+    for link in page.body.iter("a"):
+        href = link.get("href", "#")
+        if href[:1] in "#" or href.startswith("javascript:"):
+            continue
+        label = text_of(link)
+        if direction := declared_direction(link) or label_direction(label):
+            yield link, direction
+        elif _PAGE_NUMBER.fullmatch(label):
+            yield link, None
+
+
+def _bar(link: Element, is_declared: bool) -> Element | None:
+    """The pagination bar around a link, or the link itself if it stands alone. None if it is part of the content."""
+    bar = link if is_declared and not _is_in_sentence(link) else None
+    for box in islice(link.iterancestors(), _BAR_LEVELS):
+        if box.tag in ("body", "main", "article") or has(box, "h1") or len(text_of(box)) > _LONGEST_BAR:
+            break
+        is_named = _BAR_NAME.search(f"{classes_of(box)} {box.get('id', '')} {box.get('aria-label', '')}")
+        if is_named or (box.tag == "table" and _only_turns_pages(box)):
+            bar = box
+    return None if is_inside(link, "aside", "pre", "code") else bar
+
+
+def _is_in_sentence(link: Element) -> bool:
+    parent = link.getparent()
+    beside = "" if parent is None else (parent.text or "") + (link.tail or "")
+    return any(map(str.isalnum, beside))
+
+
+def _only_turns_pages(table: Element) -> bool:
+    labels = [text_of(link).lower() for link in table.iter("a")]
+    return all(label_direction(label) or label in ("", "up", "home", "top", "contents", "index") for label in labels)

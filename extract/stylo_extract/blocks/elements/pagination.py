@@ -1,0 +1,62 @@
+"""Links to the previous and the next page, which are written as "Next: its title"."""
+
+import re
+
+from stylo_extract.blocks.builder import BlockBuilder, ElementRule
+from stylo_extract.blocks.types import Link
+from stylo_extract.common import Role
+from stylo_extract.dom.tree import Element, classes_of, tidy
+
+_NAME = re.compile(r"(?<![a-z])(?:(prev(?:ious)?)|next)(?![a-z])")
+_LABEL = re.compile(
+    r"\W*(?:go to (?:the )?)?(?:(prev(?:ious)?|older)|next|newer)"
+    r"(?: (?:page|posts?|topic|chapter|section|article|entry|entries))?[\s:›»→>]*",
+    re.I,
+)
+_ACCESS_KEYS = {"p": "Previous", "n": "Next"}
+_ARROWS = " ‹›«»←→<>"
+
+
+def declared_direction(link: Element) -> str | None:
+    """The word Previous or Next, if the markup of the link or of the box around it says which way it leads."""
+    parent = link.getparent()
+    is_alone = link.getprevious() is None or link.getnext() is None
+    box = classes_of(parent) if parent is not None and is_alone and len(parent.findall("a")) == 1 else ""
+    for markup in (link.get("rel", ""), classes_of(link), box):
+        if len(found := _NAME.findall(markup.lower())) > 0 and len(set(map(bool, found))) == 1:
+            return "Previous" if found[0] else "Next"
+    described = label_direction(link.get("aria-label") or link.get("title", ""))
+    return described or _ACCESS_KEYS.get(link.get("accesskey", "").lower())
+
+
+def label_direction(label: str) -> str | None:
+    """The word Previous or Next, if the label says that and nothing else."""
+    if found := _LABEL.fullmatch(label[:60]):
+        return "Previous" if found[1] else "Next"
+    return None
+
+
+def _page_turn(builder: BlockBuilder, link: Element) -> bool:
+    if builder.role is not Role.RELATED_LINKS or not (direction := declared_direction(link)):
+        return False
+    spans = [span for block in builder.capture(link) for span in block.spans if span.kind != "image"]
+    parts = [part for span in spans if (part := tidy(span.text).strip(_ARROWS))]
+    labels = [part for part in parts if label_direction(part)]
+    name = " ".join(part for part in parts if part not in labels)
+    if not name and not label_direction(title := tidy(link.get("title", ""))):
+        name = title
+    if not name:
+        text = labels[0] if labels else direction
+    elif (opening := _LABEL.match(name)) and ":" in opening[0]:
+        text = name
+    else:
+        text = f"{direction}: {name}"
+    outer = builder.link
+    builder.space()
+    builder.link = Link(link.get("href", ""))
+    builder.text(text, link)
+    builder.link = outer
+    return True
+
+
+RULES = [ElementRule(_page_turn, tags="a")]
