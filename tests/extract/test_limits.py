@@ -22,10 +22,41 @@ LEVELS = 600
         "<math><msqrt><mi>",
     ],
 )
-def test_deep_nesting_loses_nothing(opening):
-    document, markdown = whole_page(f"{opening}leek " * LEVELS)
-    assert render(markdown).text_content().count("leek") == write_html(document).count("leek") == LEVELS
+@pytest.mark.parametrize("levels", [100, 150, LEVELS])
+def test_deep_nesting_loses_nothing(opening, levels):
+    document, markdown = whole_page(f"{opening}leek " * levels)
+    assert render(markdown).text_content().count("leek") == write_html(document).count("leek") == levels
     assert faults(document, markdown) == []
+
+
+@pytest.mark.parametrize("levels", [200, 5000])
+@pytest.mark.parametrize("tag", ["div", "font"])
+def test_deep_content_keeps_its_structure_and_shows_nothing_hidden(tag, levels):
+    content = "<h2>Beds</h2><p><a href=/a>Leek</a><script>no</script></p><div class=x><p>no</p></div>"
+    html = "<style>.x{display:none}</style>" + f"<{tag}>\r\n" * levels + content + f"</{tag}>" * levels + "End"
+    assert whole_page(html, "https://site.test/")[1] == "## Beds\n\n[Leek](https://site.test/a)\n\nEnd\n"
+
+
+@pytest.mark.parametrize("levels", [150, 1000])
+def test_a_hidden_wrapper_in_the_middle_of_deep_nesting_still_hides(levels):
+    html = "<div>" * levels + "<div hidden>" + "<div>" * levels + "no" + "</div>" * (levels + 1) + "Leek"
+    assert whole_page(html)[1] == "Leek\n"
+
+
+@pytest.mark.parametrize("levels", [300, 2000])
+def test_the_words_of_flattened_blocks_stay_apart_and_in_order(levels):
+    html = "".join(f"<div>a{n}" for n in range(levels)) + "".join(f"</div>b{n}" for n in range(levels))
+    assert whole_page(html)[1].split() == [f"{letter}{n}" for letter in "ab" for n in range(levels)]
+
+
+def test_nesting_that_cannot_be_shortened_is_refused():
+    with pytest.raises(PageTooLarge):
+        parse("".join(f"<x-{n}>" for n in range(LEVELS)))
+
+
+def test_an_element_with_too_many_attributes_keeps_the_essential_ones():
+    attributes = " ".join(f"a{n}" for n in range(5000))
+    assert whole_page(f"<p {attributes} hidden>no<p {attributes}>Leek")[1] == "Leek\n"
 
 
 def test_a_long_chain_of_notes_loses_nothing():

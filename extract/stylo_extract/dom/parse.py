@@ -1,6 +1,5 @@
 """Parses HTML into the tree that a browser would build."""
 
-import re
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,26 +8,18 @@ from lxml import etree
 from w3lib.encoding import html_to_unicode
 
 from stylo_extract.common import PageTooLarge
-from stylo_extract.dom.compose import BOUNDARY_END, compose
+from stylo_extract.dom.build import build_tree
+from stylo_extract.dom.compose import compose
 from stylo_extract.dom.css import StyleSheet
+from stylo_extract.dom.depth import exceeds_max_depth, exceeds_parser_depth, flatten, without_surplus_wrappers
 from stylo_extract.dom.json_ld import JsonLd, json_field, load_json
-from stylo_extract.dom.repair import MAX_DEPTH, repair
 from stylo_extract.dom.tree import Element, tag_of, tidy
 from stylo_extract.dom.urls import absolute_url
+from stylo_extract.dom.xhtml import with_end_tags
 
 MAX_TAGS = 1_000_000
 
-_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\v\f"))
-_FEEDS_TO_SPACES = bytes.maketrans(b"\v\f", b"  ")
-_HEAD_TAGS = frozenset({"base", "link", "meta", "noscript", "script", "style", "template", "title"})
-_TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 10) + ")")
 _BY_ID = etree.XPath("id($name)")
-_MISNESTING = {"ERR_TAG_NAME_MISMATCH", "ERR_RESOURCE_LIMIT"}
-# libxml2 ends none of these sooner than a browser does, so a browser too would find the end tag stray.
-_HARMLESS = re.compile(
-    r"Unexpected end tag : (?:p|br|hr|img|input|link|meta|path|script|style|svg|div|section|figure|span|body|html)\s*$"
-)
-_ERRORS_LOGGED = 100  # libxml2 reports no more than this
 
 
 @dataclass
@@ -38,7 +29,7 @@ class HtmlPage:
     root: Element
     body: Element
     url: str | None
-    source: bytes = field(repr=False)  # as it was parsed
+    source: bytes = field(repr=False)  # in UTF-8
     declares_paywall: bool = False
     gated: bool = False  # it declares a paywall, or elements were removed from it as gated
     unmarked: bool = False  # it has a paywall, but its paid part could not be identified
@@ -112,60 +103,27 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
         html = html_to_unicode(charset and f"text/html; charset={charset}", html)[1]
     if len(html) > MAX_TAGS and html.count("<") > MAX_TAGS:
         raise PageTooLarge(f"the page has more than {MAX_TAGS:,} tags")
-    # Browsers read on after these, and libxml2 does not. If it meets any but the last, the page is repaired.
-    for end in ("</html>", "</body>"):
-        html = "".join(html.removeprefix("\ufeff").rsplit(end, 1))
+    html = with_end_tags(html.removeprefix("\ufeff"))
     streamed = 'id="S:' in html
-    if streamed:
-        html = html.replace("<!--/$-->", f"<{BOUNDARY_END}></{BOUNDARY_END}>")
-    source = _encoded(html)
-    root, misnested = _build(source, huge=False)
-    if misnested or _ended_early(root) or _TOO_DEEP(root):
-        root = _rebuilt(html)
+    root = build_tree(html, streamed)
+    too_deep = exceeds_max_depth(root)
+    if too_deep and exceeds_parser_depth(root):
+        root = build_tree(without_surplus_wrappers(html), streamed)
+        if exceeds_parser_depth(root):
+            raise PageTooLarge("the page's elements are nested too deeply")
     body = _body(root)
-    if streamed or b"shadowroot" in source:
+    if streamed or "shadowroot" in html:
         compose(body)
-        # Moving chunks can deepen the tree, and the block builder is recursive.
-        if _TOO_DEEP(root):
-            root = _rebuilt(etree.tostring(root, method="html", encoding="unicode"))
-            body = _body(root)
-    return HtmlPage(root, body, url, source)
-
-
-def _rebuilt(html: str) -> Element:
-    return _build(_encoded(repair(html)), huge=True)[0]
-
-
-def _ended_early(root: Element) -> bool:
-    body = root.find("body")
-    after_body = body is not None and (body.getnext() is not None or bool(tidy(body.tail or "")))
-    return after_body or root.getnext() is not None
-
-
-def _encoded(html: str) -> bytes:
-    return html.encode("utf-8", "replace").translate(_FEEDS_TO_SPACES, _CONTROLS)
-
-
-def _build(source: bytes, huge: bool) -> tuple[Element, bool]:
-    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=huge)
-    root = etree.fromstring(source, parser)
-    errors = parser.error_log
-    harmful = (error for error in errors if error.type_name in _MISNESTING and not _HARMLESS.match(error.message))
-    misnested = len(errors) >= _ERRORS_LOGGED or next(harmful, None) is not None
-    return etree.Element("html") if root is None else root, misnested
+        too_deep = exceeds_max_depth(root)
+    if too_deep:
+        flatten(root)
+    return HtmlPage(root, body, url, html.encode("utf-8", "replace"))
 
 
 def _body(root: Element) -> Element:
-    """The body, with whatever libxml2 left in the head although only a body can hold it."""
+    """A page of frames has no body, so it is given one that holds them."""
     body = root.find("body")
     if body is None:
         body = etree.SubElement(root, "body")
-    strays = [child for head in root.iterfind("head") for child in head if child.tag not in _HEAD_TAGS]
-    for stray in strays:
-        # An unknown element in the head swallows the body tag too, and with it the classes that selectors name.
-        if (inner := stray.find(".//body")) is not None and not body.attrib and not len(body):
-            root.replace(body, inner)
-            body = inner
-    body[:0] = strays + root.findall("frameset")
-    body.extend([sibling for sibling in body.itersiblings() if sibling.tag != "head"])
+        body.extend(root.findall("frameset"))
     return body

@@ -1,14 +1,12 @@
 """CSS selectors, matched as a browser would."""
 
-import re
+from copy import deepcopy
 from functools import lru_cache
 
-from cssselect import HTMLTranslator, SelectorError
+from cssselect import HTMLTranslator, SelectorError, parse
 from lxml import etree
 
 from stylo_extract.dom.tree import Element
-
-_NAMES_TBODY = re.compile(r"(?<![\w.#-])tbody(?![\w-])", re.I)
 
 
 @lru_cache(maxsize=4096)
@@ -24,25 +22,46 @@ def compile_selector(css: str) -> etree.XPath:
 
 
 def find(root: Element, css: str) -> list[Element]:
+    """What a template's selector matches in a browser's tree or, failing that, in the source, as `table > tr` does.
+
+    Raises a ValueError that says what is wrong with the selector.
+    """
     found: list[Element] = compile_selector(css)(root)
-    if _NAMES_TBODY.search(css) and _add_implied_bodies(root):
-        found = compile_selector(css)(root)
-    return found
+    if (found and "," not in css) or not _may_need_source(css) or not any(map(_is_implied, root.iter("tbody"))):
+        return found
+    unmatched = [path for path in _alternatives(css) if not path(root)]
+    chosen = {*found, *_find_without_implied_bodies(root, unmatched)}
+    return [element for element in root.iter() if element in chosen]
 
 
-def _add_implied_bodies(root: Element) -> bool:
-    """A browser puts bare rows into a tbody, so selectors copied from its inspector name one."""
-    rows = root.xpath("//table/tr")
-    for row in rows:
-        body = row.getprevious()
-        if body is None or body.tag != "tbody" or body.get("data-implied") is None:
-            row.addprevious(body := etree.Element("tbody", {"data-implied": ""}))
-        body.append(row)
-    return bool(rows)
+def _may_need_source(css: str) -> bool:
+    """Whether the selector depends on an element's parent or siblings."""
+    return any(sign in css for sign in ">+~:")
+
+
+def _is_implied(element: Element) -> bool:
+    return element.tag == "tbody" and element.sourceline is None
+
+
+@lru_cache(maxsize=4096)
+def _alternatives(css: str) -> list[etree.XPath]:
+    return [etree.XPath(HTMLTranslator().selector_to_xpath(selector)) for selector in parse(css)]
+
+
+def _find_without_implied_bodies(root: Element, paths: list[etree.XPath]) -> list[Element]:
+    if not paths:
+        return []
+    copy = deepcopy(root)
+    originals = dict(zip(copy.iter(), root.iter(), strict=True))
+    for body in list(copy.iter("tbody")):
+        if _is_implied(originals[body]):
+            body.tag = "Implied"  # no tag of a page has a capital
+    etree.strip_tags(copy, "Implied")
+    return [originals[element] for path in paths for element in path(copy)]
 
 
 def matches(root: Element, css: str) -> list[Element]:
-    """Unlike `find`, it leaves the tree as it is. A selector that cssselect cannot translate matches nothing."""
+    """What a browser would match. A selector that cssselect cannot translate matches nothing."""
     try:
         return list(compile_selector(css)(root))
     except ValueError:

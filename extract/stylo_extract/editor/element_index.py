@@ -28,7 +28,7 @@ class ElementIndex:
             return {}
         pairs = [(root, self.root)]
         for theirs, ours in pairs:
-            pairs += zip(_children(theirs), ours, strict=False)  # reading empties some elements
+            pairs += zip(theirs, ours, strict=False)  # reading empties some elements
         return dict(pairs)
 
     def locate(self, blocks: list[Block]) -> Iterator[tuple[Element | None, Block]]:
@@ -54,8 +54,3 @@ def _holder(block: Block) -> Element:
 
 def _skeleton(root: Element) -> list[object]:
     return [child.tag for part in root for child in (part, *part)]
-
-
-def _children(element: Element) -> Iterator[Element]:
-    for child in element:
-        yield from child if child.tag == "tbody" and child.get("data-implied") is not None else [child]

@@ -32,12 +32,11 @@ class RuleMatches:
 
 def mark(page: HtmlPage, rules: Iterable[SelectorRule], path: str) -> RuleMatches:
     wanted = [(rule.role, css) for rule in rules if rule.applies_to(path) for css in rule.selectors]
-    # Looking for a tbody adds those that the source left out, so selectors written for the source go first.
-    found = {key: find(page.root, key[1]) for key in sorted(wanted, key=lambda key: "tbody" in key[1].lower())}
+    found = {key: find(page.root, key[1]) for key in wanted}
     marks: Marks = {}
     for key in sorted(wanted, key=lambda key: (key[0] in REMOVED, key[0] not in CONTENT, key[0] not in BODY)):
         marks.update(dict.fromkeys(found[key], key[0]))
-    return RuleMatches(_without_removed_marks(marks), {key: found[key] for key in wanted})
+    return RuleMatches(_without_removed_marks(marks), found)
 
 
 def _without_removed_marks(marks: Marks) -> Marks:
