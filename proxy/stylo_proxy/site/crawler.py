@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import httpx
 from lxml import etree
 
-from stylo_extract.api import PageInfo, read_page_info
+from stylo_extract.api import PageInfo, absolute_url, read_page_info
 from stylo_extract.common import PageTooLarge
 from stylo_proxy.detect.address import ANONYMOUS_ADDRESS
 from stylo_proxy.http import codings
@@ -218,8 +218,10 @@ class Crawler:
             raise CrawlError(f"{url}: the sitemap is cut short or is not XML: {error}") from None
 
     def _on_site(self, base: httpx.URL, href: str) -> httpx.URL | None:
+        if not (resolved := absolute_url(href, str(base))):
+            return None
         try:
-            url = base.join(href.strip()).copy_with(fragment=None)
+            url = httpx.URL(resolved).copy_with(fragment=None)
         except (httpx.InvalidURL, ValueError):
             return None
         if url.netloc in self._aliases and url.scheme in ("http", "https"):
