@@ -54,6 +54,16 @@ def test_nesting_that_cannot_be_shortened_is_refused():
         parse("".join(f"<x-{n}>" for n in range(LEVELS)))
 
 
+def test_an_attribute_that_every_paragraph_would_repeat_is_refused():
+    with pytest.raises(PageTooLarge):
+        parse(f'<p><b title="{"x" * 5000}">' + "<p>leek" * 5000)
+
+
+def test_deep_misnested_formatting_loses_nothing():
+    _, markdown = whole_page("<b>" * 2000 + "<div>leek " * 2000 + "</b>" * 2000)
+    assert markdown.count("leek") == 2000
+
+
 def test_an_element_with_too_many_attributes_keeps_the_essential_ones():
     attributes = " ".join(f"a{n}" for n in range(5000))
     assert whole_page(f"<p {attributes} hidden>no<p {attributes}>Leek")[1] == "Leek\n"

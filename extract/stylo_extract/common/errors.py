@@ -2,4 +2,4 @@
 
 
 class PageTooLarge(ValueError):
-    """The page has more tags, or nests them more deeply, than a conversion will take on."""
+    """The page is past a limit on the number or nesting of its tags."""

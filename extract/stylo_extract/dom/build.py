@@ -10,15 +10,19 @@ from collections.abc import Iterator
 import turbohtml
 from lxml import etree
 
+from stylo_extract.common import PageTooLarge
 from stylo_extract.dom.compose import BOUNDARY_END
-from stylo_extract.dom.tree import Element, names
+from stylo_extract.dom.tree import Element, is_inside, names
 
 # lxml takes quadratic time over an element's attributes. Past the limit, only the essential ones are kept.
 MAX_ATTRIBUTES = 500
 _ESSENTIAL_ATTRIBUTES = names("alt aria-hidden class hidden href id role src style")
+# An unclosed formatting element is opened again in each later block, with its attributes, so they can outgrow the page.
+_ATTRIBUTE_GROWTH = 10
+_ATTRIBUTE_ALLOWANCE = 1_000_000
 
-_NOT_IN_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_NOT_IN_NAME = re.compile(r"""[\x00-\x20"&'/<>\ud800-\udfff\ufffe\uffff]""")
+_NOT_IN_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ufffe\uffff]")
+_NOT_IN_NAME = re.compile(r"""[\x00-\x20"&'/<>\ufffe\uffff]""")
 _FEEDS = re.compile(r"[\v\f]")
 
 
@@ -29,54 +33,56 @@ def build_tree(html: str, streamed: bool) -> Element:
     source = document.root
     assert source is not None  # the parser implies one
     # An HTML document allows names such as `o:p` and `@click`, and indexes ids for XPath's id().
-    root = etree.HTMLParser().makeelement("html", _storable_attributes(_attributes(source)))
-    _copy_children(source, root, streamed)
+    root = etree.HTMLParser().makeelement("html")
+    _copy_attributes(source, root)
+    _copy_children(source, root, streamed, _ATTRIBUTE_GROWTH * len(html) + _ATTRIBUTE_ALLOWANCE)
     return root
 
 
-def _copy_children(source: turbohtml.Element, root: Element, streamed: bool) -> None:
+def _copy_children(source: turbohtml.Element, root: Element, streamed: bool, attribute_budget: int) -> None:
     """Elements are created in document order, so the first with an id is the one that id() finds."""
-    stack: list[tuple[Element, Iterator[turbohtml.Node]]] = []
-    parent = root
-    children = iter(source.children)
-    previous: Element | None = None
-    text = ""
-    noscript: Element | None = None
-    while True:
-        node = next(children, None)
-        if type(node) is turbohtml.Text:
-            text += node.data
-            continue
-        if text and (node is None or type(node) is turbohtml.Element):
+    stack: list[tuple[Element, Element | None, Iterator[turbohtml.Node]]] = [(root, None, iter(source.children))]
+    while stack:
+        parent, previous, children = stack.pop()
+        text = ""
+        for node in children:
+            if type(node) is turbohtml.Text:
+                text += node.data
+            elif type(node) is turbohtml.Element:
+                if text:
+                    _add_text(parent, previous, text)
+                    text = ""
+                tag = node.tag.lower()  # SVG has mixed case, and selectors are compiled in lower case
+                try:
+                    previous = etree.SubElement(parent, tag)
+                except ValueError:
+                    previous = etree.SubElement(parent, _NOT_IN_NAME.sub("_", tag))
+                attribute_budget -= _copy_attributes(node, previous)
+                if attribute_budget < 0:
+                    raise PageTooLarge("the page's unclosed elements repeat too many attributes")
+                if tag == "tbody" and node.source_line:
+                    previous.sourceline = node.source_line  # one that the parser implied has none
+                content = _content(node, previous) if tag in ("template", "noscript") else node
+                if inner := content.children:
+                    stack.append((parent, previous, children))
+                    stack.append((previous, None, iter(inner)))
+                    break
+            elif streamed and type(node) is turbohtml.Comment and node.data == "/$":
+                _add_text(parent, previous, text)
+                text = ""
+                previous = etree.SubElement(parent, BOUNDARY_END)
+        if text:
             _add_text(parent, previous, text)
-            text = ""
-        if type(node) is turbohtml.Element:
-            stack.append((parent, children))
-            parent = _add_element(parent, node)
-            previous = None
-            tag = node.tag
-            if tag == "template":
-                node = _template_content(node)
-            elif tag == "noscript" and noscript is None and node.namespace is turbohtml.Namespace.HTML:
-                noscript = parent
-                node = turbohtml.parse_fragment(node.text)
-            children = iter(node.children)
-        elif node is None:
-            if not stack:
-                return
-            if parent is noscript:
-                noscript = None
-            previous = parent
-            parent, children = stack.pop()
-        elif streamed and type(node) is turbohtml.Comment and node.data == "/$":
-            _add_text(parent, previous, text)
-            text = ""
-            previous = etree.SubElement(parent, BOUNDARY_END)
 
 
-def _template_content(template: turbohtml.Element) -> turbohtml.Node:
-    """A template in SVG or MathML is an ordinary element, and has no separate content."""
-    return next((child for child in template.children if isinstance(child, turbohtml.DocumentFragment)), template)
+def _content(node: turbohtml.Element, copy: Element) -> turbohtml.Node:
+    """The node whose children are the content of a template or noscript."""
+    if node.namespace is not turbohtml.Namespace.HTML:
+        return node
+    if node.tag == "template":
+        return node.children[0]
+    # A fragment is parsed with scripting off, so a noscript inside it has its elements already.
+    return node if is_inside(copy, "noscript") else turbohtml.parse_fragment(node.text)
 
 
 def _add_text(parent: Element, previous: Element | None, text: str) -> None:
@@ -89,28 +95,24 @@ def _add_text(parent: Element, previous: Element | None, text: str) -> None:
         _add_text(parent, previous, _storable(text))
 
 
-def _add_element(parent: Element, node: turbohtml.Element) -> Element:
-    tag = node.tag.lower()  # as are attributes, since selectors are compiled in lower case; SVG has mixed case
-    attributes = _attributes(node)
-    try:
-        element = etree.SubElement(parent, tag, attributes)
-    except ValueError:
-        element = etree.SubElement(parent, _NOT_IN_NAME.sub("_", tag), _storable_attributes(attributes))
-    if tag == "tbody" and node.source_line:
-        element.sourceline = node.source_line  # one that the parser implied has none
-    return element
-
-
-def _attributes(node: turbohtml.Element) -> dict[str, str]:
+def _copy_attributes(node: turbohtml.Element, element: Element) -> int:
+    """Returns the number of characters read."""
     keys = node.attrs.keys()
+    size = 0
     if len(keys) > MAX_ATTRIBUTES:
+        size = len(keys)
         keys = [key for index, key in enumerate(keys) if index < MAX_ATTRIBUTES or key in _ESSENTIAL_ATTRIBUTES]
-    # To lxml, a name that begins with a brace has a namespace.
-    return {key.lower(): node.attr(key) or "" for key in keys if key[0] != "{"}
-
-
-def _storable_attributes(attributes: dict[str, str]) -> dict[str, str]:
-    return {name: _storable(value) for name, value in attributes.items() if not _NOT_IN_NAME.search(name)}
+    for key in keys:
+        value = node.attr(key) or ""
+        size += len(key) + len(value)
+        if key[0] == "{":
+            continue  # lxml would take it for a namespace
+        try:
+            element.set(key.lower(), value)
+        except ValueError:
+            if not _NOT_IN_NAME.search(key):
+                element.set(key.lower(), _storable(value))
+    return size
 
 
 def _storable(text: str) -> str:

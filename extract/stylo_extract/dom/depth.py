@@ -1,7 +1,7 @@
 """Limits how deeply elements nest. The outermost and innermost levels stay, and wrappers between them give way."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -26,6 +26,9 @@ _NEVER_NESTED = names(
     "a area base body br button caption col colgroup dd dt embed form frame h1 h2 h3 h4 h5 h6 head hr html img input"
     " li link meta option p param source tbody td tfoot th thead tr track wbr"
 )
+_TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*)")
+_QUICK_TAGS = 5000  # so few are parsed quickly in any order
+_MANY_OPEN_TAGS = 2000
 _UNWRAPPED = "Unwrapped"  # no tag of a page has a capital
 
 exceeds_max_depth = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")")
@@ -59,6 +62,24 @@ def _mark_unwrapped(element: Element) -> None:
         element.addprevious(element.makeelement("div"))
         etree.SubElement(element, "div")
     element.tag = _UNWRAPPED
+
+
+def suspect_prefix(html: str) -> str:
+    """The start of a long page, up to where very many tags seem to be open. Empty if there is no such place."""
+    if html.count("<") < _QUICK_TAGS:
+        return ""
+    open_tags: Counter[str] = Counter()
+    total = 0
+    for found in _TAG.finditer(html):
+        tag = found[2].lower()
+        if tag in _NEVER_NESTED or (found[1] and not open_tags[tag]):
+            continue
+        change = -1 if found[1] else 1
+        open_tags[tag] += change
+        total += change
+        if total > _MANY_OPEN_TAGS:
+            return html[: found.start()]
+    return ""
 
 
 def without_surplus_wrappers(html: str) -> str:

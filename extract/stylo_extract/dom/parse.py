@@ -11,7 +11,13 @@ from stylo_extract.common import PageTooLarge
 from stylo_extract.dom.build import build_tree
 from stylo_extract.dom.compose import compose
 from stylo_extract.dom.css import StyleSheet
-from stylo_extract.dom.depth import exceeds_max_depth, exceeds_parser_depth, flatten, without_surplus_wrappers
+from stylo_extract.dom.depth import (
+    exceeds_max_depth,
+    exceeds_parser_depth,
+    flatten,
+    suspect_prefix,
+    without_surplus_wrappers,
+)
 from stylo_extract.dom.json_ld import JsonLd, json_field, load_json
 from stylo_extract.dom.tree import Element, tag_of, tidy
 from stylo_extract.dom.urls import absolute_url
@@ -103,21 +109,28 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
         html = html_to_unicode(charset and f"text/html; charset={charset}", html)[1]
     if len(html) > MAX_TAGS and html.count("<") > MAX_TAGS:
         raise PageTooLarge(f"the page has more than {MAX_TAGS:,} tags")
-    html = with_end_tags(html.removeprefix("\ufeff"))
+    source = html.encode("utf-8", "replace")
+    html = with_end_tags(source.decode("utf-8-sig"))  # now without lone surrogates or a byte order mark
     streamed = 'id="S:' in html
-    root = build_tree(html, streamed)
-    too_deep = exceeds_max_depth(root)
-    if too_deep and exceeds_parser_depth(root):
-        root = build_tree(without_surplus_wrappers(html), streamed)
-        if exceeds_parser_depth(root):
-            raise PageTooLarge("the page's elements are nested too deeply")
+    root = _build_if_shallow(html, streamed)
+    if root is None:
+        root = _build_if_shallow(without_surplus_wrappers(html), streamed)
+    if root is None:
+        raise PageTooLarge("the page's elements are nested too deeply")
     body = _body(root)
     if streamed or "shadowroot" in html:
         compose(body)
-        too_deep = exceeds_max_depth(root)
-    if too_deep:
+    if exceeds_max_depth(root):
         flatten(root)
-    return HtmlPage(root, body, url, html.encode("utf-8", "replace"))
+    return HtmlPage(root, body, url, source)
+
+
+def _build_if_shallow(html: str, streamed: bool) -> Element | None:
+    # Past its depth the parser can take quadratic time, so a page that looks deep is tried in part first.
+    if (prefix := suspect_prefix(html)) and exceeds_parser_depth(build_tree(prefix, streamed)):
+        return None
+    root = build_tree(html, streamed)
+    return None if exceeds_parser_depth(root) else root
 
 
 def _body(root: Element) -> Element:

@@ -22,7 +22,7 @@ def with_end_tags(html: str) -> str:
 def _is_well_formed(html: str) -> bool:
     parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, collect_ids=False)
     try:
-        etree.fromstring(html.lstrip().encode("utf-8", "replace"), parser)
+        etree.fromstring(html.lstrip().encode(), parser)
     except etree.XMLSyntaxError:
         return False
     return True

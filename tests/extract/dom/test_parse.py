@@ -80,7 +80,7 @@ def test_the_tree_is_a_browsers(html, tree):
 @pytest.mark.parametrize(
     ("html", "tree"),
     [
-        ("<p title='a&#1;b'>c\x02&#12;d&#xffff;\ud800</p>\x03e", "<p title=ab>c d</p>e"),
+        ("<p title='a&#1;b'>c\x02&#12;d&#xffff;</p>\x03e\ud800", "<p title=ab>c d</p>e?"),
         ('<a<b hidden c"d=e>f</a<b>g', "<a_b hidden>f</a_b>g"),
         ("<html a'b lang=&#1;><p {}hidden {{c}}=d>e", "<p>e</p>"),
     ],
