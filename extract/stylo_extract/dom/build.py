@@ -5,7 +5,7 @@ lxml is slower, leaves templates empty and renames prefixed tags.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import turbohtml
 from lxml import etree
@@ -61,7 +61,8 @@ def _copy_children(source: turbohtml.Element, root: Element, streamed: bool, att
                 if attribute_budget < 0:
                     raise PageTooLarge("the page's unclosed elements repeat too many attributes")
                 if tag == "tbody" and node.source_line:
-                    previous.sourceline = node.source_line  # one that the parser implied has none
+                    # One that the parser implied has no line.
+                    previous.sourceline = node.source_line  # type: ignore[misc]
                 content = _content(node, previous) if tag in ("template", "noscript") else node
                 if inner := content.children:
                     stack.append((parent, previous, children))
@@ -97,7 +98,7 @@ def _add_text(parent: Element, previous: Element | None, text: str) -> None:
 
 def _copy_attributes(node: turbohtml.Element, element: Element) -> int:
     """Returns the number of characters read."""
-    keys = node.attrs.keys()
+    keys: Collection[str] = node.attrs.keys()
     size = 0
     if len(keys) > MAX_ATTRIBUTES:
         size = len(keys)

@@ -109,8 +109,12 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
         html = html_to_unicode(charset and f"text/html; charset={charset}", html)[1]
     if len(html) > MAX_TAGS and html.count("<") > MAX_TAGS:
         raise PageTooLarge(f"the page has more than {MAX_TAGS:,} tags")
-    source = html.encode("utf-8", "replace")
-    html = with_end_tags(source.decode("utf-8-sig"))  # now without lone surrogates or a byte order mark
+    try:
+        source = html.encode()
+    except UnicodeEncodeError:  # a lone surrogate
+        source = html.encode(errors="replace")
+        html = source.decode()
+    html = with_end_tags(html.removeprefix("\ufeff"))
     streamed = 'id="S:' in html
     root = _build_if_shallow(html, streamed)
     if root is None:

@@ -81,7 +81,7 @@ def test_the_tree_is_a_browsers(html, tree):
     ("html", "tree"),
     [
         ("<p title='a&#1;b'>c\x02&#12;d&#xffff;</p>\x03e\ud800", "<p title=ab>c d</p>e?"),
-        ('<a<b hidden c"d=e>f</a<b>g', "<a_b hidden>f</a_b>g"),
+        ("<a<b hidden c\x01d=e>f</a<b>g", "<a_b hidden>f</a_b>g"),
         ("<html a'b lang=&#1;><p {}hidden {{c}}=d>e", "<p>e</p>"),
     ],
 )
