@@ -81,7 +81,8 @@ def _is_navigation(box: Candidate) -> bool:
 
 
 def _is_menu(box: Candidate) -> bool:
-    return box.is_mostly_links and not box.is_see_also and not box.has_price
+    has_cards = len(box.text) > _LABEL * len(box.links) or (has(box.element, "img") and is_inside(box.element, "main"))
+    return box.is_mostly_links and not (has_cards or box.is_see_also or box.has_price)
 
 
 def _is_site_header(box: Candidate) -> bool:
@@ -110,7 +111,8 @@ def _is_form(box: Candidate) -> bool:
 
 def _is_filter(box: Candidate) -> bool:
     choices = len(box.links) + sum(1 for _ in box.element.iter("input", "option", "button"))
-    return choices > 2 and len(box.text) < _LABEL * choices and not has(box.element, "img", "table", "pre")
+    has_controls = has(box.element, "input", "select", "button")
+    return has_controls and len(box.text) < _LABEL * choices and not has(box.element, "img", "table", "pre")
 
 
 def _is_share_bar(box: Candidate) -> bool:
@@ -124,10 +126,13 @@ def _is_consent_dialog(box: Candidate) -> bool:
 
 
 def _is_dialog(box: Candidate) -> bool:
-    if box.element.get("role") in ("dialog", "alertdialog") or box.element.tag == "dialog":
-        return not has(box.element, "table")
-    is_named = any(re.search("(?:modal|popup)$", name, re.I) for name in box.element.get("class", "").split())
-    return is_named and has(box.element, "button") and has(box.element, "div") and not has(box.element, "table")
+    """A dialog that asks or tells little. Shops also put descriptions and size guides in dialogs."""
+    is_declared = box.element.get("role") in ("dialog", "alertdialog") or box.element.tag == "dialog"
+    own_names = f"{box.element.get('class', '')} {box.element.get('id', '')}".lower().split()
+    is_named = any(name.endswith(("modal", "popup")) for name in own_names) and has(box.element, "div")
+    if not is_declared and not (is_named and (has(box.element, "button") or not is_inside(box.element, "main"))):
+        return False
+    return _is_form(box) or (box.prose < _PARAGRAPH and not box.has_price and not has(box.element, "table"))
 
 
 def _is_advertisement(box: Candidate) -> bool:

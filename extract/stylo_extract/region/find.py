@@ -1,4 +1,4 @@
-"""Finds a page's content region with the classifier."""
+"""Finds a page's content region: the containers that hold what the classifier takes for content."""
 
 from dataclasses import replace
 
@@ -6,23 +6,97 @@ import numpy as np
 
 from stylo_extract.blocks.read import read
 from stylo_extract.classify import classifier
-from stylo_extract.classify.block_stats import block_stats
+from stylo_extract.classify.block_stats import BlockStats, block_stats
+from stylo_extract.classify.tree_index import Flags, Floats
 from stylo_extract.common import Options
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import Element
+from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of
+from stylo_extract.region.boilerplate import boilerplate_reason
 
 # One container or a few, in document order, and none inside another. The body stands for the whole page.
 Region = tuple[Element, ...]
 
+_LOSS_COST = 10  # a lost character of content is as bad as this many stray ones
+_CONTAINER_COST = 0.3  # in stray text, as a share of the page's content
+# An ancestor that adds no more characters than this is taken instead. Pages of one layout then agree on their region.
+_SMALL_ADDITION = 200
+# With a smaller share of the content outside it, what looks like boilerplate is the page's content after all.
+_LEAST_OUTSIDE_BOILERPLATE = 0.15
+
 
 def find_region(page: HtmlPage, options: Options) -> Region:
     blocks = read(page, replace(options, explain=False)).blocks
-    if not blocks:
+    if not any(block.text for block in blocks):
         return (page.body,)
     stats = block_stats(page, blocks)
-    probabilities = classifier.shipped_model().predict(stats)[0]
-    content = stats.tree.total(stats.blocks["size"] * (probabilities >= min(0.4, probabilities.max())))
-    holders = content >= 0.98 * content[0]
-    landmarks = np.flatnonzero(holders & stats.nodes_of("main"))
-    node = (landmarks if len(landmarks) else np.flatnonzero(holders))[-1]
-    return (stats.elements[node] if node else page.body,)
+    return choose_region(page, stats, classifier.shipped_model().predict(stats)[0])
+
+
+def choose_region(page: HtmlPage, stats: BlockStats, probabilities: Floats) -> Region:
+    """The region, given each block's probability of being content."""
+    tree = _Containers(page, stats)
+    sizes = stats.blocks["size"]
+    outside_boilerplate = probabilities * ~tree.in_boilerplate()
+    if sizes @ outside_boilerplate > _LEAST_OUTSIDE_BOILERPLATE * (sizes @ probabilities):
+        probabilities = outside_boilerplate
+    gains = tree.totals(sizes * (_LOSS_COST * probabilities - (1 - probabilities)))
+    nodes = tree.best_set(gains, _CONTAINER_COST * float(sizes @ probabilities))
+    nodes = tree.widened(nodes, max(nodes, key=gains.__getitem__))
+    return tuple(stats.elements[node] for node in sorted(nodes))
+
+
+class _Containers:
+    """The elements that hold blocks, by their numbers in the tree index. Parents come before their children."""
+
+    def __init__(self, page: HtmlPage, stats: BlockStats) -> None:
+        self._stats = stats
+        self._parents: list[int] = stats.tree.parent.tolist()
+        self._body = stats.elements.index(page.body)
+        self._nodes = range(self._body + 1, len(self._parents))  # those below the body
+        self._boilerplate = {node for node in self._nodes if boilerplate_reason(stats.elements[node], page)}
+
+    def in_boilerplate(self) -> Flags:
+        """For each block, whether a boilerplate rule removes it from the body."""
+        return self._stats.tree.inside(np.isin(np.arange(len(self._parents)), list(self._boilerplate)))
+
+    def totals(self, values: Floats) -> list[float]:
+        """For each container, the sum over the blocks that would be written if it were the region."""
+        totals: list[float] = np.bincount(self._stats.tree.leaf, values, len(self._parents)).tolist()
+        for node in reversed(self._nodes):
+            if node not in self._boilerplate:
+                totals[self._parents[node]] += totals[node]
+        return totals
+
+    def best_set(self, gains: list[float], cost: float) -> list[int]:
+        """The containers with the largest gain in all, when each one costs something."""
+        best_below = [0.0] * len(gains)
+        sets_below: list[list[int]] = [[] for _ in gains]
+        for node in reversed(self._nodes):
+            parent = self._parents[node]
+            if gains[node] - cost > best_below[node] and self._is_box(node):
+                best_below[parent] += gains[node] - cost
+                sets_below[parent].append(node)
+            else:
+                best_below[parent] += best_below[node]
+                sets_below[parent] += sets_below[node]
+        if gains[self._body] - cost > best_below[self._body]:
+            return [self._body]
+        return sets_below[self._body] or [self._body]
+
+    def _is_box(self, node: int) -> bool:
+        tag = tag_of(self._stats.elements[node])
+        return tag in BLOCK_TAGS or self._stats.tree.count[node] > 1
+
+    def widened(self, nodes: list[int], largest: int) -> list[int]:
+        """Replace the largest container by the `main` around it, or else by an ancestor that adds little."""
+        sizes = self.totals(self._stats.blocks["size"])
+        is_main = self._stats.nodes_of("main")
+        tree = self._stats.tree
+        widened = nodes
+        node = largest
+        while node != self._body and node not in self._boilerplate and not is_main[node]:
+            node = self._parents[node]
+            inside = {part for part in nodes if tree.start[node] <= tree.start[part] < tree.end[node]}
+            if is_main[node] or sizes[node] - sum(sizes[part] for part in inside) <= _SMALL_ADDITION:
+                widened = [node, *(part for part in nodes if part not in inside)]
+        return widened
