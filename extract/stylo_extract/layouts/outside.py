@@ -26,13 +26,13 @@ class OutsidePart:
     """The siblings of the region, or of one of its ancestors, that have the same name and are on the same side."""
 
     elements: list[Element] = field(default_factory=list)
-    text: str = ""
+    texts: list[str] = field(default_factory=list)
     loose_text: int = 0  # the length of the text that stands between elements
 
     @cached_property
     def text_hash(self) -> int:
         """Digits are left out, so that a date or a counter may change."""
-        return zlib.crc32(self.text.encode("utf-8", "replace").translate(None, b"0123456789 "))
+        return zlib.crc32("".join(self.texts).encode("utf-8", "replace").translate(None, b"0123456789 "))
 
     @cached_property
     def size(self) -> Size:
@@ -60,7 +60,7 @@ def outside_parts(body: Element, region: Region) -> dict[int, OutsidePart]:
             part.loose_text += len(text)
         else:
             part.elements.append(element)
-        part.text += text
+        part.texts.append(text)
     return parts
 
 

@@ -5,9 +5,12 @@ A selector is a chain of steps, each the child of the one before: `div#page > di
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+
+from cssselect import HTMLTranslator
+from lxml import etree
 
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.selectors import matches
 from stylo_extract.dom.tree import Element, mentions, text_of
 from stylo_extract.layouts.steps import HASHED_FRAGILITY, STEP, fragility, stands_alone, steps_of
 from stylo_extract.region.find import Region
@@ -15,7 +18,7 @@ from stylo_extract.region.find import Region
 _CHILD = " > "
 _MAX_STEPS = 40
 _MAX_SIBLINGS = 200  # compared with an element; the whole selector is checked on the page in any case
-_POSITION = re.compile(r":nth-(?:of-type|child)\(\d{1,7}\)$")
+_POSITION = re.compile(r":nth-(?:of-type|child)\((\d{1,7})\)$")
 # Many ids belong to one page, and are often its heading's words. Those of a site's template have words like these.
 _TEMPLATE_ID = re.compile(
     r"content|main|primary|article|post|page|body|wrap|contain|cent(?:er|re)|col|product|text|story|entry|app|root"
@@ -31,7 +34,7 @@ def selector_for(element: Element, page: HtmlPage) -> str | None:
         step = _step_among_siblings(current)
         chain.insert(0, step)
         css = _CHILD.join(chain)
-        if not is_positional(step) and is_descriptive(step) and matches(page.body, css) == [element]:
+        if not is_positional(step) and is_descriptive(step) and _compile(css)(page.body) == [element]:
             return css
     return None
 
@@ -91,6 +94,19 @@ def _steps_in(selector: str) -> list[str]:
     return [_POSITION.sub("", step) for step in selector.split(_CHILD)]
 
 
+@lru_cache(maxsize=4096)
+def _compile(selector: str) -> etree.XPath:
+    """cssselect finds a position by counting each element's siblings, which takes quadratic time on a long list."""
+    paths = []
+    for step in selector.split(_CHILD):
+        path = HTMLTranslator().css_to_xpath(_POSITION.sub("", step), prefix="")
+        if position := _POSITION.search(step):
+            tag, bracket, conditions = path.partition("[")
+            path = f"{tag}[{position[1]}]{bracket}{conditions}"
+        paths.append(path)
+    return etree.XPath("descendant-or-self::" + "/".join(paths))
+
+
 class RegionLocator:
     """Finds regions on one page, and runs each selector only once."""
 
@@ -103,7 +119,7 @@ class RegionLocator:
         region: list[Element] = []
         for css in selectors:
             if css not in self._found:
-                self._found[css] = matches(self._body, css)
+                self._found[css] = _compile(css)(self._body)
             if len(self._found[css]) != 1:
                 return None
             region += self._found[css]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of
 
-STEP = re.compile(r'([a-z][a-z0-9_-]*)(?:[.#]([\w-]+)|\[(?:role|class\*)="([\w-]+)"\])?', re.A)
+STEP = re.compile(r'([a-z][a-z0-9_-]*)(?:[.#]([A-Za-z_][\w-]*)|\[(?:role|class\*)="([\w-]+)"\])?', re.A)
 HASHED_FRAGILITY = 9
 
 _CLASSES_TRIED = 6

@@ -14,6 +14,7 @@ from stylo_extract.layouts.outside import NOT_TEXT, OutsidePart, outside_parts
 from stylo_extract.layouts.selectors import RegionLocator
 from stylo_extract.region.find import Region
 
+_SCORE_WITH_RIVAL = 8  # needed if the page also has a container that the classifier has chosen elsewhere
 _SPARE_LINKS = 10
 _PARAGRAPH = 200  # characters
 
@@ -22,9 +23,12 @@ def cached_region(layout: Layout, page: HtmlPage) -> tuple[Variant, Region] | No
     """The narrowest of the layout's regions that is valid on the page, if its selectors are trusted."""
     if page.unmarked:
         return None
-    for variant, region in located_variants([each for each in layout.variants if each.score >= 0], page):
-        if is_valid(page, region, layout.places):
-            return (variant, region) if variant.is_trusted else None
+    located = located_variants(layout.variants, page)
+    for variant, region in located:
+        if variant.score >= 0 and is_valid(page, region, layout.places):
+            has_rival = any(set(region).isdisjoint(other) for _, other in located)
+            is_proven = variant.score >= _SCORE_WITH_RIVAL if has_rival else variant.is_trusted
+            return (variant, region) if is_proven else None
     return None
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from stylo_extract.dom.parse import parse
+from stylo_extract.dom.selectors import matches
 from stylo_extract.layouts.selectors import RegionLocator, is_learnable, selector_for
 
 
@@ -32,7 +33,7 @@ def test_a_selector_uses_only_stable_names(html, expected):
     page = parse(html)
     [element] = page.root.xpath("//*[@data-x]")
     assert selector_for(element, page) == expected
-    assert is_learnable(expected)
+    assert is_learnable(expected) and matches(page.root, expected) == [element]
 
 
 @pytest.mark.parametrize("selectors", [["div.gone"], ["p"], ["main", "h1"], ["main", "body > main"]])
