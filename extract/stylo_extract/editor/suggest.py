@@ -104,12 +104,13 @@ def _selectors_for_role(role: Role, samples: Sequence[_Sample]) -> list[str]:
 
 
 def _candidates(element: Element, page: HtmlPage, role: Role) -> list[str]:
-    names = list(filter(is_descriptive, stable_steps(element)))
-    if role is Role.BOILERPLATE and not names:
+    steps = stable_steps(element)
+    is_landmark = any(is_descriptive(step) for step in steps if step == element.tag)
+    named = [step for step in steps if step != element.tag and (is_landmark or is_descriptive(step))]
+    if role is Role.BOILERPLATE and not (named or is_landmark):
         return []  # On another page, an element in the same position may be content.
     unique = selector_for(element, page)
-    classes = [name for name in names if not name.isalnum()]
-    return classes + ([unique] if unique and not is_positional(unique) else [])
+    return named + ([unique] if unique and not is_positional(unique) else [])
 
 
 def _matches_only(css: str, role: Role, sample: _Sample) -> bool:

@@ -19,10 +19,10 @@ _CHILD = " > "
 _MAX_STEPS = 40
 _MAX_SIBLINGS = 200  # compared with an element; the whole selector is checked on the page in any case
 _POSITION = re.compile(r":nth-(?:of-type|child)\((\d{1,7})\)$")
-# Many ids belong to one page, and are often its heading's words. Those of a site's template have words like these.
-_TEMPLATE_ID = re.compile(
+# Many ids belong to one page, and are often its heading's words. The names in a site's template have words like these.
+_TEMPLATE_WORDS = re.compile(
     r"content|main|primary|article|post|page|body|wrap|contain|cent(?:er|re)|col|product|text|story|entry|app|root"
-    r"|head|foot|title|banner|hero|side|nav|menu|crumb|comment|share|search|toc",
+    r"|head|foot|title|banner|hero|side|nav|menu|crumb|comment|share|search|toc|pagina",
     re.I,
 )
 
@@ -42,7 +42,8 @@ def selector_for(element: Element, page: HtmlPage) -> str | None:
 def stable_steps(element: Element) -> list[str]:
     """The element's steps that should hold on the site's other pages and after its next build, the best first."""
     tag, *named = steps_of(element).names
-    steps = sorted((step for step in named if _is_stable(step, element)), key=fragility)
+    steps = [step for step in named if _is_stable(step, element)]
+    steps.sort(key=lambda step: (fragility(step), not _TEMPLATE_WORDS.search(step.removeprefix(tag))))
     if tag in ("body", "main"):
         return [tag] if tag == "body" else [tag, *steps]
     return sorted([*steps, tag], key=fragility) if stands_alone(tag) else [*steps, tag]
@@ -57,7 +58,7 @@ def _is_stable(step: str, element: Element) -> bool:
     heading = next(element.iter("h1", "h2", "h3"), None)
     words = [] if heading is None else re.findall(r"[^\W\d_]{4,}", text_of(heading)[:200].lower())
     is_slug = mentions(identifier.lower(), words)
-    return _TEMPLATE_ID.search(identifier) is not None and not is_slug
+    return _TEMPLATE_WORDS.search(identifier) is not None and not is_slug
 
 
 def _step_among_siblings(element: Element) -> str:

@@ -173,7 +173,7 @@ def test_files_are_listed_while_they_do_not_load(api):
 
 def test_a_drifted_layout_is_listed_until_it_is_forgotten(api, origin):
     def redesigned(extra):
-        return page(extra).replace(b"<main><article>", b"<main><section>").replace(b"</article>", b"</section>")
+        return page(extra).replace(b"</main>", b"").replace(b"<main>", b"<main></main>")
 
     for html in (page, redesigned):
         path = origin.script(lambda call, html=html: call.reply(html(f"This one is at {call.path}.")))

@@ -9,12 +9,12 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from stylo_extract import Extractor
+from stylo_extract import Extractor, extract
 from stylo_extract.api import MAX_TAGS
 from stylo_proxy.cli.app import build
 from stylo_proxy.site.robots import RobotsFile
 from tests.support.gateway import STYLO
-from tests.support.sites import frame, is_whole, post
+from tests.support.sites import frame, is_whole, paragraphs, post
 
 
 @pytest.fixture(autouse=True)
@@ -55,19 +55,46 @@ def test_a_host_cannot_name_another_folder(host):
 
 def test_a_suggestion_works_as_it_stands():
     stylo("template suggest a.test 0.html 1.html 2.html --write")
-    assert "article.post: 1 matched" in stylo("template test a.test 3.html 4.html")
+    assert "main: 1 matched" in stylo("template test a.test 3.html 4.html")
     result = Extractor("templates").extract(post(9), "https://a.test/")
     assert result.match == "operator" and is_whole(result, 9) and "rights reserved" not in result.text
 
 
-def test_a_suggested_title_does_not_hide_a_redesign():
-    for n in range(5):
-        page = post(n, wrapper=f'div class="{"text" if n < 4 else "story"}"').replace(f"<h1>Voyage {n}</h1>", "")
-        share = '<div class="share"><a href="/x">Share on X</a> <a href="/m">Share by mail</a></div>'
-        Path(f"{n}.html").write_text(page.replace("<main>", f"<main><h1>Voyage {n}</h1>{share}"), "utf-8")
-    stylo("template suggest a.test 0.html 1.html 2.html 3.html --write")
-    rules = {rule["role"]: rule["selectors"] for rule in yaml.safe_load(stylo("template show a.test"))["rules"]}
+def suggested_rules(pages):
+    for n, page in enumerate(pages):
+        Path(f"{n}.html").write_text(page, "utf-8")
+    stylo(f"template suggest a.test {' '.join(f'{n}.html' for n in range(len(pages)))} --write")
+    return {rule["role"]: rule["selectors"] for rule in yaml.safe_load(stylo("template show a.test"))["rules"]}
+
+
+def test_a_suggestion_names_the_navigation_and_boilerplate_without_hashed_classes():
+    share = '<div class="css-1x2y3z share"><a href="/x">Share on X</a> <a href="/m">Share by mail</a></div>'
+    pager = '<nav class="pager_Xk2a"><a rel="next" href="/next">Next voyage</a></nav>'
+    assert suggested_rules([post(n, share, pager) for n in range(3)]) == {
+        "MainContent": ["main"],
+        "Breadcrumb": ["nav.breadcrumb"],
+        "RelatedLinks": ['nav[class*="pager_"]'],
+        "Boilerplate": ["div.share"],
+    }
+    page = post(9, share, pager), "https://a.test/"
+    assert Extractor("templates").extract(*page).markdown == extract(*page).markdown
+
+
+def test_a_suggestion_removes_nothing_that_is_content_on_another_sample():
+    bar = '<div class="share"><a href="/x">Share on X</a> <a href="/m">Share by mail</a></div>'
+    story = f'<div class="share"><p>{paragraphs(7)[0]}</p></div>'
+    assert "Boilerplate" not in suggested_rules([post(0, bar), post(1, story)])
+
+
+def test_a_suggested_title_does_not_hide_a_redesign(monkeypatch):
+    def page(number, name):
+        title = f"<h1>Voyage {number}</h1>"
+        return post(number, wrapper=f'div class="{name}"').replace(title, "").replace("<main>", f"<main>{title}")
+
+    monkeypatch.setattr("stylo_extract.editor.suggest.find_region", lambda page, _: tuple(page.body.find("main")))
+    rules = suggested_rules([page(n, "text") for n in range(4)])
     assert (rules["MainContent"], rules["Title"]) == (["div.text"], ["h1"])
+    Path("4.html").write_text(page(4, "story"), "utf-8")
     assert "4.html: the template matches nothing" in stylo("template test a.test 0.html 4.html", 1)
 
 
@@ -107,7 +134,7 @@ def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):
         Path("sitemap.xml").write_text(f"<urlset><url><loc>{url}6.html</loc></url></urlset>")
         report = stylo(f"warm {url} --delay 0 --host a.test")
         server.shutdown()
-    assert "8 pages: 4 novel, 4 hit" in report and f"Thin pages (1):\n  {url}\n" in report, report
+    assert "8 pages: 5 hit, 3 novel" in report and f"Thin pages (1):\n  {url}\n" in report, report
     assert "/6.html" in asked and not {"/private", "/?q", "/no"} & set(asked)
     assert "version 1" in stylo("layouts show a.test") and "role: MainContent" in stylo("template suggest a.test")
     Path("saved.json").write_text(stylo("layouts export"))
@@ -117,6 +144,10 @@ def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):
     assert running.extract(post(9), "https://a.test/").match == "novel"
     stylo("layouts import saved.json")
     assert running.extract(post(9), "https://a.test/").match == "hit"
+    Path("old.json").write_bytes((Path(__file__).parents[2] / "extract/stored/8a30bb3/layouts.json").read_bytes())
+    stylo("layouts import old.json")
+    assert "article.post (gathering pages)" in stylo("layouts list canal.test")
+    assert "unconfirmed  article.post" in stylo("layouts show canal.test")
     assert "Invalid JSON" in stylo("layouts import 0.html", 1)
 
 

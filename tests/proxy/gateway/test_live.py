@@ -113,7 +113,7 @@ def test_a_running_gateway_stops_using_a_forgotten_layout(serve, origin):
 @pytest.mark.parametrize("status", [200, 500])
 def test_drift_is_logged_counted_and_posted(serve, origin, status):
     def redesigned(extra):
-        return page(extra).replace(b"<main><article>", b"<main><section>").replace(b"</article>", b"</section>")
+        return page(extra).replace(b"</main>", b"").replace(b"<main>", b"<main></main>")
 
     hook = origin.serving(b"", status)
     gateway = serve(origin.url, env={"STYLO_DRIFT_WEBHOOK": origin.url + hook})
