@@ -38,7 +38,7 @@ def set_apart(before: str, left: Element, after: str, right: Element) -> bool:
     if any(side.tag in _FIELDS or "-" in str(side.tag) for side in (lefts[-1], rights[-1])):
         return True
     # The style sheet is out of sight, but a new word that starts in a new, named element was not meant to join.
-    goes_on_counting = first.isdigit() and last.isdigit() and after[2:3] != "%"
+    goes_on_counting = first.isdigit() and last.isdigit() and after[2:3] != "%" and " " not in after.strip()
     starts_word = first.isupper() or not (first.isalpha() or goes_on_counting)
     named = bool(classes_of(lefts[-1]) or classes_of(rights[-1]))
     # Nor were the spans of a box that has no text of its own, such as a row of labels and values.

@@ -1,18 +1,22 @@
 """Removes leftover boilerplate from the selected blocks, such as button labels and repeated lines."""
 
 import re
-from itertools import groupby, pairwise
+from collections import Counter, defaultdict
+from itertools import islice, pairwise
 
 from stylo_extract.blocks.types import Block
+from stylo_extract.classify import duplicates
+from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.common import CONTENT, KEPT, Profile, Role
-from stylo_extract.dom.tree import classes_of, mentions, names, text_key
+from stylo_extract.dom.tree import Element, classes_of, names, text_key
 from stylo_extract.output.navigation import is_pagination
 
 _LONGEST_LABEL = 32
 # What a control or an empty slot says, wherever it stands on a line of its own.
 _LABEL = re.compile(
-    r"(?:click to (?:expand|shrink|enlarge|zoom)|advertisement|loading(?=\.\.\.|…)"
+    r"(?:click to (?:expand|shrink|enlarge|zoom)|advertisement|sponsored|loading(?=\.\.\.|…| content)(?: content)?"
     r"|add to (?:cart|bag|basket|wish ?list)|quick (?:view|shop|add)|back to top|skip to (?:main )?content"
+    r"|(?:edit|improve) (?:this page|(?:this page |page )?on git(?:hub|lab))|view page source"
     r"|was this (?:\w+ )?helpful|share this(?: post| article| page)?)\W*"
 )
 # These are words too, so they count only as the text of a link or a field.
@@ -22,7 +26,9 @@ _UNRENDERED = re.compile(r'\{\{[^{}]*\}\}|\{"\w+":.{80,}\}')
 _SHARES = re.compile(r"pinterest\.com/pin/create|(?:facebook|linkedin)\.com/shar|(?:twitter|//x)\.com/(?:intent|share)")
 _ORNAMENT = re.compile(r"(?<![a-z])(?:icons?|g?r?avatars?|arrow|divider|spinner)(?![a-z])", re.I)
 _CONTENTS = ("table of contents", "contents", "on this page", "in this article")
-_WRITTEN = names("p li dt dd blockquote")
+_STATISTIC = re.compile(r"(?:joined|join date|registered|posts|messages|reputation)\b", re.I)
+_PROFILE_LEVELS = 6
+_LONGEST_PROFILE = 400
 
 
 def clean_up(blocks: list[Block], profile: Profile) -> None:
@@ -33,10 +39,11 @@ def clean_up(blocks: list[Block], profile: Profile) -> None:
                 block.role = Role.SECONDARY_NAVIGATION
     wanted = KEPT[profile]
     kept = [block for block in blocks if block.role in wanted]
-    for rule in _RULES if wanted >= CONTENT else (_beside_breadcrumbs,):
+    for reason, rule in _RULES.items() if wanted >= CONTENT else _NAVIGATION_RULES.items():
         if (boilerplate := set(rule(kept))) and len(boilerplate) < len(kept):
             for block in boilerplate:
                 block.role = Role.BOILERPLATE
+                block.reason = reason
             kept = [block for block in kept if block not in boilerplate]
 
 
@@ -51,7 +58,8 @@ def _labels(kept: list[Block]) -> list[Block]:
 
 
 def _is_label(block: Block) -> bool:
-    tag, text = block.element.tag, block.text.lower()
+    tag = block.element.tag
+    text = block.text.lower()
     if tag in ("li", "dt", "dd") or block.spans[0].kind == "code" or text.endswith(":"):
         return False
     link = block.spans[0].link
@@ -75,7 +83,9 @@ def _is_ornament(block: Block) -> bool:
     pictures = [span for span in block.spans if span.kind == "image"]
     if len(pictures) != 1 or any(span.kind == "note" for span in block.spans):
         return False
-    alt, source, link = pictures[0].text, pictures[0].source[:300].partition("?")[0], pictures[0].link
+    alt = pictures[0].text
+    source = pictures[0].source[:300].partition("?")[0]
+    link = pictures[0].link
     if link and _SHARES.search(link.href[:80]):
         return True
     if "avatar" in classes_of(block.anchor):
@@ -87,63 +97,11 @@ def _is_ornament(block: Block) -> bool:
     return not link and len(alt) < 40 and alt.lower().endswith(" icon")
 
 
-def _names_again(kept: list[Block]) -> list[Block]:
-    """A card is often laid out once for each size of screen, or its name is given again for screen readers."""
-    found: list[Block] = []
-    first: Block | None = None
-    for block in kept:
-        if block.kind != "heading" or not block.nests:
-            continue
-        if not first or first.nests != block.nests or not first.text.startswith(block.text):
-            first = block
-        elif _target(first) and _target(block) in ("", _target(first)):
-            found.append(block)
-    return found
-
-
-def _repeats(kept: list[Block]) -> list[Block]:
-    """A line again at once, as in a ticker or above its own heading."""
-    lines = [block for block in kept if block.text and block.role is not Role.BREADCRUMB]
-    return [
-        lesser
-        for first, second in pairwise(lines)
-        if len(first.text) == len(second.text) > 10 and first.text.lower() == second.text.lower()
-        for lesser in _lesser(first, second)
-    ]
-
-
-def _lesser(first: Block, second: Block) -> list[Block]:
-    """Which of two equal lines can go. A refrain, a quotation and two links to different places all stay."""
-    kinds, links = {first.kind, second.kind}, {_target(first), _target(second)}
-    if kinds - {"paragraph", "heading"} or len(links - {""}) > 1 or len(first.nests) != len(second.nests):
-        return []
-    is_ticker = first.text.isupper() and bool(first.nests) and first.nests[-1].continues(second.nests[-1])
-    if kinds == {"paragraph"} and {first.element.tag, second.element.tag} <= _WRITTEN and not is_ticker:
-        return []
-    lesser = min(second, first, key=lambda b: (b.level == 1, bool(_target(b)), b.kind == "heading"))
-    return [] if any(span.kind != "text" for span in lesser.spans) else [lesser]
-
-
-def _target(block: Block) -> str:
-    return next((span.link.href for span in block.spans if span.link), "")
-
-
 def _beside_breadcrumbs(kept: list[Block]) -> list[Block]:
     """The bar that holds a breadcrumb list often holds menus too."""
     crumbs = [block for block in kept if block.role is Role.BREADCRUMB]
     lists = [block.nests[0].element for block in crumbs if block.nests]
     return [] if len(set(lists)) < 2 else [b for b in crumbs if not b.nests or b.nests[0].element is not lists[0]]
-
-
-def _related_twice(kept: list[Block]) -> list[Block]:
-    """A teaser links to its page from the picture, the name, the date and "Read more". The name is enough."""
-    found: list[Block] = []
-    for target, group in groupby((block for block in kept if block.role is Role.RELATED_LINKS), _target):
-        same = list(group)
-        if target and len(same) > 1 and not any(map(is_pagination, same)):
-            name = max(same, key=lambda block: (block.kind == "heading", min(len(block.text), 25)))
-            found += [block for block in same if block is not name and not mentions(block.text, ("$", "€", "£", "¥"))]
-    return found
 
 
 def _empty_contents(kept: list[Block]) -> list[Block]:
@@ -152,9 +110,52 @@ def _empty_contents(kept: list[Block]) -> list[Block]:
         block
         for block, following in pairwise(kept)
         if 7 < len(block.text) < 20 and block.level != 1 and not block.nests and not following.nests
-        if block.text.lower().rstrip(":") in _CONTENTS and following.kind != "table" and not _target(following)
+        if block.text.lower().rstrip(":") in _CONTENTS
+        and following.kind != "table"
+        and not duplicates.link_target(following)
         if text_key(block.text) != "contents" or following.kind == "heading"
     ]
 
 
-_RULES = (_labels, _names_again, _repeats, _beside_breadcrumbs, _related_twice, _empty_contents)
+def _poster_statistics(kept: list[Block]) -> list[Block]:
+    """The ranks and counts in the profile beside each post of a thread. The name, which comes first, stays."""
+    profiles = {_profile(block.element) for block in kept if len(block.text) < 40 and _STATISTIC.match(block.text)}
+    profiles.discard(None)
+    if not profiles:
+        return []
+    boxes: defaultdict[Element, list[Block]] = defaultdict(list)
+    for block in kept:
+        if (box := next(filter(profiles.__contains__, _holders(block.element)), None)) is not None:
+            boxes[box].append(block)
+    shapes = Counter(describe(box).shape for box in boxes)
+    found: list[Block] = []
+    for box, blocks in boxes.items():
+        if shapes[describe(box).shape] > 1 and sum(len(block.text) for block in blocks) < _LONGEST_PROFILE:
+            name = next((block for block in blocks if len(block.text) > 1), None)
+            found += [block for block in blocks if block is not name]
+    return found
+
+
+def _profile(element: Element) -> Element | None:
+    """The outermost box near the element that is named after a user or an author."""
+    named = [holder for holder in _holders(element) if describe(holder).kinds & BIT["byline"]]
+    return named[-1] if named else None
+
+
+def _holders(element: Element) -> list[Element]:
+    return [element, *islice(element.iterancestors(), _PROFILE_LEVELS)]
+
+
+_NAVIGATION_RULES = {"a menu beside the breadcrumbs": _beside_breadcrumbs}
+# Each rule sees what the earlier ones have left.
+_RULES = {
+    "a control's label or an ornament": _labels,
+    "a poster's statistics": _poster_statistics,
+    "a card's name again": duplicates.repeated_card_names,
+    "the same line again": duplicates.repeated_lines,
+    "the same passage again": duplicates.repeated_passages,
+    "one more picture of a gallery": duplicates.gallery_pictures,
+    **_NAVIGATION_RULES,
+    "another link to the same page": duplicates.repeated_teaser_links,
+    "the name of a table of contents": _empty_contents,
+}

@@ -16,6 +16,8 @@ from stylo_extract.output.outline import take_title
 _IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _PICTURE_FILE = re.compile(r"(?:-\d+x\d+|@\dx|-scaled)*\.(?:jpe?g|png|gif|webp|avif)$", re.I)
 _BADGE = 10  # a line as short as "New" or "Save $21" is not a card's name
+_CONNECTORS = ("by", "in", "on")
+_LONGEST_BYLINE = 80
 _NUMBER = re.compile(r"\d{1,3}\.|0\d")
 # What an editor or a camera fills in when nobody describes a picture.
 _NO_DESCRIPTION = re.compile(
@@ -48,24 +50,33 @@ def opens_with_title(blocks: list[Block]) -> bool:
 
 def assemble(page: HtmlPage, blocks: list[Block], notes: dict[str, Footnote], options: Options) -> Document:
     title, blocks = take_title(blocks, declared_titles(page))
-    blocks = _with_numbers_joined(arrange(blocks, title))
+    blocks = _with_fragments_joined(arrange(blocks, title))
     finisher = _Finisher(page.base, notes, options)
     finisher.finish(blocks)
     return Document(printable(title), _without_stray_rules(blocks), finisher.cited)
 
 
-def _with_numbers_joined(blocks: list[Block]) -> list[Block]:
-    """A step's or a rank's number is often drawn in a box of its own, before the line that it numbers."""
+def _with_fragments_joined(blocks: list[Block]) -> list[Block]:
+    """Join the pieces of a line that a layout puts in boxes of their own."""
     joined: list[Block] = []
     for block in blocks:
-        last = joined[-1] if joined else block
-        is_number = last is not block and last.kind == "paragraph" and _NUMBER.fullmatch(last.text)
-        if is_number and block.spans and block.nests == last.nests and block.text[:1].isalpha():
+        if joined and _continues(joined[-1], block):
+            last = joined.pop()
             spans = [*last.spans, Span("text", " "), *block.spans]
             block = block.with_content(block.kind, f"{last.text} {block.text}", spans)
-            joined.pop()
         joined.append(block)
     return joined
+
+
+def _continues(last: Block, block: Block) -> bool:
+    """Whether the block follows a step's number, or is part of a byline such as "3 May", "by", "Ann"."""
+    if last.kind != "paragraph" or not block.spans or block.nests != last.nests:
+        return False
+    if _NUMBER.fullmatch(last.text):
+        return block.text[:1].isalpha()
+    is_short = 0 < len(last.text) < _LONGEST_BYLINE and len(block.text) < _LONGEST_BYLINE
+    has_connector = block.text in _CONNECTORS or (last.text != "" and last.spans[-1].text.strip() in _CONNECTORS)
+    return is_short and has_connector and block.kind == "paragraph"
 
 
 def _without_stray_rules(blocks: list[Block]) -> list[Block]:

@@ -10,7 +10,9 @@ from stylo_extract.dom.tree import text_key
 _PAGE_TURN = re.compile(r"[\W\d]*(?:(?:next|prev(?:ious)?|older|newer|first|last|page)\b(?: \w+)?[\W\d]*){0,2}", re.I)
 _PAGINATION_URL = re.compile(r"[/?&](?:paged?|pg|offset|start)[-/=]\d")
 _NAMED_TURN = ("Previous: ", "Next: ")
-_PAGE_TOOL = re.compile(r"\W*(?:(?:edit|improve) (?:this|on|page)\b.*|edit|(?:view|show) (?:page )?source.*|print)", re.I)
+_PAGE_TOOL = re.compile(
+    r"\W*(?:(?:edit|improve) (?:this|on|page)\b.*|edit|(?:view|show) (?:page )?source.*|print)", re.I
+)
 _SEPARATORS = " \t\r\n\xa0/\\|>›»→·•:❯⟩"
 _LONGEST_CRUMB = 200
 _MOST_CRUMBS = 10
@@ -36,7 +38,7 @@ def arrange(blocks: list[Block], title: str) -> list[Block]:
     rest: list[Block] = []
     begun = False
     for block in blocks[len(top) :]:
-        if block.role is Role.BREADCRUMB and block.kind == "paragraph" and len(block.text) < _LONGEST_CRUMB:
+        if block.role is Role.BREADCRUMB and block.spans and len(block.text) < _LONGEST_CRUMB:
             crumbs.append(block)
         elif block.role is Role.RELATED_LINKS and (not begun or is_pagination(block)):
             early.append(block)
@@ -81,14 +83,20 @@ def _breadcrumbs(blocks: list[Block], title: str) -> list[Block]:
         return []
     # A style sheet may draw the trail from right to left, so that its end stays in sight on a phone.
     is_reversed = len(names) > 2 and names[0] == text_key(title) != names[-1] and crumbs[-1][0].link is not None
-    return [_line(blocks[0], _joined(crumbs[::-1] if is_reversed else crumbs, " › "))]
+    if is_reversed:
+        crumbs.reverse()
+    elif text_key(title) in names[1:]:
+        # What follows the page's own name is a tool that shares the bar.
+        crumbs = crumbs[: len(names) - names[::-1].index(text_key(title))]
+    return [_line(blocks[0], _joined(crumbs, " › "))]
 
 
 def _with_pages_in_line(blocks: list[Block]) -> list[Block]:
     arranged: list[Block] = []
     for turns, group in groupby(blocks, lambda b: b.role is Role.RELATED_LINKS and not b.table and is_pagination(b)):
         if turns:
-            run = sorted(group, key=lambda block: not block.text.lower().startswith("prev"))
+            distinct = {(block.text, *(span.link for span in block.spans)): block for block in group}
+            run = sorted(distinct.values(), key=lambda block: not block.text.lower().startswith("prev"))
             arranged.append(_line(run[0], _joined([block.spans for block in run], " · ")))
         else:
             arranged += group

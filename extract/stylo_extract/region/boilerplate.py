@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from stylo_extract.classify.markup import describe
+from lxml import etree
+
+from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, text_of
+from stylo_extract.dom.titles import declared_titles
+from stylo_extract.dom.tree import HEADINGS, Element, classes_of, has, is_inside, names, text_key, text_of
 
 # Lengths of text, in characters.
 _LABEL = 40
@@ -20,11 +23,17 @@ _PARAGRAPH = 200
 _SMALL_BOX = 600
 _LARGE_BOX = 3000
 
+_FEW_LINKS = 8
+
 _NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
-_PRICE = re.compile(r"[$€£¥₹₩₽] ?\d|\d ?(?:[$€£₽円元]|(?:USD|EUR|GBP|CHF|kr|zł|Kč)\b)")
+PRICE = re.compile(
+    r"(?:[$€£¥₹₩₽]|\b(?:USD|EUR|GBP|CHF|Rs|kr)\.?) ?\d|\d ?(?:[$€£₽円元]|(?:USD|EUR|GBP|CHF|kr|zł|Kč)\b)"
+)
 _SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _COOKIES = re.compile(r"cookie|consent|privacy", re.I)
 _COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
+_ADVERTISEMENT = re.compile(r"\W*(?:advertisement|sponsored)", re.I)
+_HAS_COMMENTS = etree.XPath("boolean(.//time | .//form | .//*[contains(@class, 'omment') or contains(@id, 'omment')])")
 _THREAD_URL = re.compile(r"forum|thread|topic|question|discuss|community|/t/|/comments/|/issues/|/pull/|/item\b")
 _ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
 
@@ -56,7 +65,7 @@ class Candidate:
 
     @property
     def has_price(self) -> bool:
-        return _PRICE.search(self.text) is not None
+        return PRICE.search(self.text) is not None
 
     @property
     def is_see_also(self) -> bool:
@@ -77,7 +86,11 @@ class Candidate:
 
 
 def _is_navigation(box: Candidate) -> bool:
-    return box.prose < max(_PARAGRAPH, len(box.text) / 2) and not box.is_see_also
+    """Inside an article, a few links to other pages are the author's, such as the parts of a series."""
+    is_authors = is_inside(box.element, "article") and 0 < len(box.links) <= _FEW_LINKS and box.element.tag == "nav"
+    if box.is_see_also or (is_authors and not _is_table_of_contents(box) and has(box.element, *HEADINGS)):
+        return False
+    return box.prose < max(_PARAGRAPH, len(box.text) / 2)
 
 
 def _is_menu(box: Candidate) -> bool:
@@ -101,7 +114,8 @@ def _is_site_footer(box: Candidate) -> bool:
 def _is_sidebar(box: Candidate) -> bool:
     if box.is_see_also or box.has_price or is_inside(box.element, "article"):
         return False
-    return len(box.links) > 3 and box.prose < len(box.text) / 2
+    most_links = _FEW_LINKS if is_inside(box.element, "main") else 3
+    return len(box.links) > most_links and box.prose < len(box.text) / 2
 
 
 def _is_form(box: Candidate) -> bool:
@@ -116,7 +130,13 @@ def _is_filter(box: Candidate) -> bool:
 
 
 def _is_share_bar(box: Candidate) -> bool:
-    return box.prose < _LABEL and all(len(text_of(link)) < _LABEL for link in box.links) and not box.has_price
+    is_short = box.prose < _LABEL and all(len(text_of(link)) < _LABEL for link in box.links)
+    return is_short and has(box.element, "a", "button", "iframe") and not box.has_price
+
+
+def _is_social_bar(box: Candidate) -> bool:
+    """Profiles that are listed by name may be what the page is about, as on a contact page."""
+    return _is_share_bar(box) and (has(box.element, "svg", "i", "img") or not is_inside(box.element, "main"))
 
 
 def _is_consent_dialog(box: Candidate) -> bool:
@@ -136,21 +156,34 @@ def _is_dialog(box: Candidate) -> bool:
 
 
 def _is_advertisement(box: Candidate) -> bool:
-    return len(box.text) < _LABEL and not box.has_price
+    """Generated class names hold "ad" by chance, so the slot must show what it is."""
+    is_slot = box.element.tag == "ins" or has(box.element, "ins", "iframe", "script") or _ADVERTISEMENT.match(box.text)
+    return bool(is_slot) and len(box.text) < _LABEL and not box.has_price
 
 
 def _is_table_of_contents(box: Candidate) -> bool:
     return bool(box.links) and box.is_mostly_links and all(link.get("href", "")[:1] == "#" for link in box.links)
 
 
-def _is_comments(box: Candidate) -> bool:
-    """Readers' comments under an article. In a thread they are the content."""
-    page = box.page
+def _is_thread(page: HtmlPage) -> bool:
     url = split_url(page.url and page.url.lower())
-    if page.schema.of_type("DiscussionForumPosting", "QAPage") or _THREAD_URL.search(url.netloc + url.path):
+    return bool(page.schema.of_type("DiscussionForumPosting", "QAPage") or _THREAD_URL.search(url.netloc + url.path))
+
+
+def _is_comments(box: Candidate) -> bool:
+    """Readers' comments under an article. In a thread they are the content, and so are a product's reviews."""
+    page = box.page
+    if _is_thread(page) or page.schema.of_type("Product") or page.meta.get("og:type") == "product":
         return False
     is_declared = page.meta.get("og:type") == "article" or page.schema.of_type("Article", "BlogPosting")
-    return bool(is_declared or _ARTICLE_URL.search(url.path) or page.by_id("respond") is not None)
+    is_article = is_declared or _ARTICLE_URL.search(split_url(page.url).path) or page.by_id("respond") is not None
+    return bool(is_article and (len(box.text) < _LABEL or _HAS_COMMENTS(box.element)))
+
+
+def _is_signature(box: Candidate) -> bool:
+    """What a member of a forum appends to each post. Some forums call the box with the author's name a signature."""
+    has_name = any(describe(part).kinds & BIT["byline"] for part in box.element.iter("div", "span", "a"))
+    return _is_thread(box.page) and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
 
 
 class BoilerplateRule(NamedTuple):
@@ -169,12 +202,14 @@ RULES = (
     BoilerplateRule("a sidebar of links", "<aside @complementary sidebar", _is_sidebar),
     BoilerplateRule("a search or sign-up form", "<form <search @search newsletter subscribe signup respond", _is_form),
     BoilerplateRule("a list's filters", "filter filters facet facets", _is_filter),
-    BoilerplateRule("a share bar", "share sharing sharer social", _is_share_bar),
+    BoilerplateRule("a share bar", "share sharing sharer sharedaddy addtoany addthis", _is_share_bar),
+    BoilerplateRule("links to social networks", "social", _is_social_bar),
     BoilerplateRule("a consent dialog", "cookie cookies consent gdpr onetrust", _is_consent_dialog),
     BoilerplateRule("a dialog", "<dialog @dialog @alertdialog modal popup", _is_dialog),
     BoilerplateRule("an advertisement", "ad ads advert advertisement adsbygoogle", _is_advertisement),
     BoilerplateRule("the page's table of contents", "toc contents", _is_table_of_contents),
     BoilerplateRule("readers' comments", "comments commentlist disqus", _is_comments),
+    BoilerplateRule("a poster's signature", "signature", _is_signature),
 )
 
 
@@ -187,10 +222,22 @@ def boilerplate_reason(element: Element, page: HtmlPage) -> str | None:
     """Why the element is boilerplate, if it is."""
     if element.tag in _NOT_SEARCHED or not (rules := _rules_for(describe(element).words)):
         return None
-    if has(element, "main") or element.tag == "main":
+    if element.tag == "main" or has(element, "main") or _holds_the_title(element, page) or _is_named_section(element):
         return None
     candidate = Candidate(element, page)
     return next((rule.reason for rule in rules if rule.test(candidate)), None)
+
+
+def _holds_the_title(element: Element, page: HtmlPage) -> bool:
+    return any(text_key(text_of(heading)) in map(text_key, declared_titles(page)) for heading in element.iter("h1"))
+
+
+def _is_named_section(element: Element) -> bool:
+    """A manual's section takes its id from its heading, which may well be "Navigation" or "Cookies"."""
+    if element.tag not in ("div", "section") or not re.fullmatch(r"\S*sect\S*(?: level\d)?|", classes_of(element)):
+        return False
+    name = text_key(element.get("id", ""))
+    return any(name and name in text_key(text_of(heading)) for heading in element.iterchildren(*HEADINGS))
 
 
 def find_boilerplate(page: HtmlPage, region: Iterable[Element]) -> dict[Element, str]:

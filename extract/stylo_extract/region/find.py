@@ -1,17 +1,19 @@
 """Finds a page's content region: the containers that hold what the classifier takes for content."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from stylo_extract.blocks.read import read
+from stylo_extract.blocks.types import Block
 from stylo_extract.classify import classifier
 from stylo_extract.classify.block_stats import BlockStats, block_stats
 from stylo_extract.classify.tree_index import Flags, Floats
 from stylo_extract.common import Options
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of
-from stylo_extract.region.boilerplate import boilerplate_reason
+from stylo_extract.region.boilerplate import PRICE, boilerplate_reason
 
 # One container or a few, in document order, and none inside another. The body stands for the whole page.
 Region = tuple[Element, ...]
@@ -22,6 +24,9 @@ _CONTAINER_COST = 0.3  # in stray text, as a share of the page's content
 _SMALL_ADDITION = 200
 # With a smaller share of the content outside it, what looks like boilerplate is the page's content after all.
 _LEAST_OUTSIDE_BOILERPLATE = 0.15
+_LARGEST_SIDE_BOX = 2000  # characters in the box that is added for a title or a price
+_PRICE_DISTANCE = 25  # blocks after the title
+_LONGEST_PRICE = 80
 
 
 def find_region(page: HtmlPage, options: Options) -> Region:
@@ -29,10 +34,10 @@ def find_region(page: HtmlPage, options: Options) -> Region:
     if not any(block.text for block in blocks):
         return (page.body,)
     stats = block_stats(page, blocks)
-    return choose_region(page, stats, classifier.shipped_model().predict(stats)[0])
+    return choose_region(page, blocks, stats, classifier.shipped_model().predict(stats)[0])
 
 
-def choose_region(page: HtmlPage, stats: BlockStats, probabilities: Floats) -> Region:
+def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probabilities: Floats) -> Region:
     """The region, given each block's probability of being content."""
     tree = _Containers(page, stats)
     sizes = stats.blocks["size"]
@@ -41,8 +46,23 @@ def choose_region(page: HtmlPage, stats: BlockStats, probabilities: Floats) -> R
         probabilities = outside_boilerplate
     gains = tree.totals(sizes * (_LOSS_COST * probabilities - (1 - probabilities)))
     nodes = tree.best_set(gains, _CONTAINER_COST * float(sizes @ probabilities))
-    nodes = tree.widened(nodes, max(nodes, key=gains.__getitem__))
-    return tuple(stats.elements[node] for node in sorted(nodes))
+    largest = max(nodes, key=gains.__getitem__)
+    for block in _essential_blocks(blocks, stats, probabilities, ~tree.in_boilerplate()):
+        nodes = tree.with_block(nodes, block)
+    return tuple(stats.elements[node] for node in sorted(tree.widened(nodes, largest)))
+
+
+def _essential_blocks(blocks: list[Block], stats: BlockStats, probabilities: Floats, eligible: Flags) -> list[int]:
+    """The page's title, and the price nearest to it. They are short, so they weigh too little to be chosen."""
+    agreement = stats.blocks["in_title"]
+    levels = stats.blocks["level"]
+    is_title = (levels > 0) & (agreement > 0.5) | (levels == 1) & (probabilities > 0.2)
+    if not (is_title & eligible).any():
+        return []
+    title = int(((agreement + probabilities + (levels == 1)) * (is_title & eligible)).argmax())
+    following = range(title, min(title + _PRICE_DISTANCE, len(blocks)))
+    prices = (at for at in following if len(blocks[at].text) < _LONGEST_PRICE and PRICE.search(blocks[at].text))
+    return [title, *islice((at for at in prices if eligible[at]), 1)]
 
 
 class _Containers:
@@ -54,6 +74,7 @@ class _Containers:
         self._body = stats.elements.index(page.body)
         self._nodes = range(self._body + 1, len(self._parents))  # those below the body
         self._boilerplate = {node for node in self._nodes if boilerplate_reason(stats.elements[node], page)}
+        self._sizes = self.totals(stats.blocks["size"])
 
     def in_boilerplate(self) -> Flags:
         """For each block, whether a boilerplate rule removes it from the body."""
@@ -87,16 +108,34 @@ class _Containers:
         tag = tag_of(self._stats.elements[node])
         return tag in BLOCK_TAGS or self._stats.tree.count[node] > 1
 
+    def with_block(self, nodes: list[int], block: int) -> list[int]:
+        """Add the box in which a block stands beside the containers, unless one of them holds it."""
+        tree = self._stats.tree
+        if any(tree.start[node] <= block < tree.end[node] for node in nodes):
+            return nodes
+        node = int(tree.leaf[block])
+        while node != self._body:
+            parent = self._parents[node]
+            if self._is_box(node) and (self._inside(nodes, parent) or self._sizes[parent] > _LARGEST_SIDE_BOX):
+                break
+            node = parent
+        return self._replaced(nodes, node)
+
     def widened(self, nodes: list[int], largest: int) -> list[int]:
         """Replace the largest container by the `main` around it, or else by an ancestor that adds little."""
-        sizes = self.totals(self._stats.blocks["size"])
         is_main = self._stats.nodes_of("main")
-        tree = self._stats.tree
         widened = nodes
         node = largest
         while node != self._body and node not in self._boilerplate and not is_main[node]:
             node = self._parents[node]
-            inside = {part for part in nodes if tree.start[node] <= tree.start[part] < tree.end[node]}
-            if is_main[node] or sizes[node] - sum(sizes[part] for part in inside) <= _SMALL_ADDITION:
-                widened = [node, *(part for part in nodes if part not in inside)]
+            added = self._sizes[node] - sum(self._sizes[part] for part in self._inside(nodes, node))
+            if is_main[node] or added <= _SMALL_ADDITION:
+                widened = self._replaced(nodes, node)
         return widened
+
+    def _inside(self, nodes: list[int], outer: int) -> set[int]:
+        tree = self._stats.tree
+        return {node for node in nodes if tree.start[outer] <= tree.start[node] < tree.end[outer]}
+
+    def _replaced(self, nodes: list[int], outer: int) -> list[int]:
+        return [outer, *set(nodes).difference(self._inside(nodes, outer))]

@@ -49,7 +49,8 @@ def find_breadcrumbs(page: HtmlPage) -> Element | None:
 
 def _is_trail(element: Element, page: HtmlPage) -> bool:
     is_short = 0 < len(text_of(element)) < _LONGEST_TRAIL
-    return is_short and not has(element, "main", "article", "h1", "h2") and _is_visible(element, page)
+    has_headings = has(element, "h1") or (has(element, "h2") and not has(element, "ol", "ul"))
+    return is_short and not has_headings and not has(element, "main", "article") and _is_visible(element, page)
 
 
 def _opens_the_page(trail: Element) -> bool:
