@@ -26,7 +26,9 @@ _UNRENDERED = re.compile(r'\{\{[^{}]*\}\}|\{"\w+":.{80,}\}')
 _SHARES = re.compile(r"pinterest\.com/pin/create|(?:facebook|linkedin)\.com/shar|(?:twitter|//x)\.com/(?:intent|share)")
 _ORNAMENT = re.compile(r"(?<![a-z])(?:icons?|g?r?avatars?|arrow|divider|spinner)(?![a-z])", re.I)
 _CONTENTS = ("table of contents", "contents", "on this page", "in this article")
-_STATISTIC = re.compile(r"(?:joined|join date|registered|posts|messages|reputation)\b", re.I)
+_STATISTIC = re.compile(
+    r"(?:joined|join date|registered|posts|messages|reputation)\W*(?:(?:\w+ ){0,2}\d.{0,25})?", re.I
+)
 _PROFILE_LEVELS = 6
 _LONGEST_PROFILE = 400
 
@@ -111,15 +113,14 @@ def _empty_contents(kept: list[Block]) -> list[Block]:
         for block, following in pairwise(kept)
         if 7 < len(block.text) < 20 and block.level != 1 and not block.nests and not following.nests
         if block.text.lower().rstrip(":") in _CONTENTS
-        and following.kind != "table"
-        and not duplicates.link_target(following)
+        if following.kind != "table" and not duplicates.link_target(following)
         if text_key(block.text) != "contents" or following.kind == "heading"
     ]
 
 
 def _poster_statistics(kept: list[Block]) -> list[Block]:
     """The ranks and counts in the profile beside each post of a thread. The name, which comes first, stays."""
-    profiles = {_profile(block.element) for block in kept if len(block.text) < 40 and _STATISTIC.match(block.text)}
+    profiles = {_profile(block.element) for block in kept if _STATISTIC.fullmatch(block.text)}
     profiles.discard(None)
     if not profiles:
         return []
@@ -130,10 +131,19 @@ def _poster_statistics(kept: list[Block]) -> list[Block]:
     shapes = Counter(describe(box).shape for box in boxes)
     found: list[Block] = []
     for box, blocks in boxes.items():
-        if shapes[describe(box).shape] > 1 and sum(len(block.text) for block in blocks) < _LONGEST_PROFILE:
-            name = next((block for block in blocks if len(block.text) > 1), None)
-            found += [block for block in blocks if block is not name]
+        if shapes[describe(box).shape] > 1:
+            found += _after_the_name(blocks)
     return found
+
+
+def _after_the_name(blocks: list[Block]) -> list[Block]:
+    """A profile's lines down to the list that holds its last statistic. What follows may be the post itself."""
+    end = max((at + 1 for at, block in enumerate(blocks) if _STATISTIC.fullmatch(block.text)), default=0)
+    while end < len(blocks) and blocks[end].element.tag in ("dt", "dd", "li"):
+        end += 1
+    name = next((block for block in blocks if len(block.text) > 1), None)
+    profile = [block for block in blocks[:end] if block is not name]
+    return profile if sum(len(block.text) for block in profile) < _LONGEST_PROFILE else []
 
 
 def _profile(element: Element) -> Element | None:

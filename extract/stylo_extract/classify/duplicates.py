@@ -76,9 +76,9 @@ def repeated_passages(kept: list[Block]) -> list[Block]:
         first = last_seen.get(text, at)
         last_seen[text] = at
         length = at - first
-        if 1 < length <= _LONGEST_PASSAGE and texts[first:at] == texts[at : at + length]:
-            if lines[at] not in found and _is_copy(lines[first:at], lines[at : at + length]):
-                found.update(lines[at : at + length])
+        is_repeated = 1 < length <= _LONGEST_PASSAGE and texts[first:at] == texts[at : at + length]
+        if is_repeated and lines[at] not in found and _is_copy(lines[first:at], lines[at : at + length]):
+            found.update(lines[at : at + length])
     return list(found)
 
 

@@ -26,9 +26,8 @@ _LARGE_BOX = 3000
 _FEW_LINKS = 8
 
 _NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
-PRICE = re.compile(
-    r"(?:[$€£¥₹₩₽]|\b(?:USD|EUR|GBP|CHF|Rs|kr)\.?) ?\d|\d ?(?:[$€£₽円元]|(?:USD|EUR|GBP|CHF|kr|zł|Kč)\b)"
-)
+_CURRENCY = r"[$€£¥₹₩₽円元]|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|Rs|kr|zł|Kč)(?![A-Za-z])\.?"
+PRICE = re.compile(rf"(?:{_CURRENCY})\s?\d|\d\s?(?:{_CURRENCY})")
 _SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _COOKIES = re.compile(r"cookie|consent|privacy", re.I)
 _COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
@@ -56,7 +55,7 @@ class Candidate:
     @cached_property
     def prose(self) -> int:
         """The length of the text outside links and controls."""
-        controls = [*self.links, *self.element.iter("button", "label", "select")]
+        controls = self.element.iter("a", "button", "label", "select")
         return max(0, len(self.text) - sum(len(text_of(control)) + 1 for control in controls))
 
     @property

@@ -24,7 +24,7 @@ _CONTAINER_COST = 0.3  # in stray text, as a share of the page's content
 _SMALL_ADDITION = 200
 # With a smaller share of the content outside it, what looks like boilerplate is the page's content after all.
 _LEAST_OUTSIDE_BOILERPLATE = 0.15
-_LARGEST_SIDE_BOX = 2000  # characters in the box that is added for a title or a price
+_LARGEST_SIDE_BOX = 2000  # characters, up to which a container beside the largest is widened
 _PRICE_DISTANCE = 25  # blocks after the title
 _LONGEST_PRICE = 80
 
@@ -47,9 +47,9 @@ def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probab
     gains = tree.totals(sizes * (_LOSS_COST * probabilities - (1 - probabilities)))
     nodes = tree.best_set(gains, _CONTAINER_COST * float(sizes @ probabilities))
     largest = max(nodes, key=gains.__getitem__)
-    for block in _essential_blocks(blocks, stats, probabilities, ~tree.in_boilerplate()):
-        nodes = tree.with_block(nodes, block)
-    return tuple(stats.elements[node] for node in sorted(tree.widened(nodes, largest)))
+    essential = stats.tree.leaf[_essential_blocks(blocks, stats, probabilities, ~tree.in_boilerplate())].tolist()
+    nodes = tree.outermost([largest, *(tree.box_beside(largest, node) for node in nodes + essential)])
+    return tuple(stats.elements[node] for node in tree.widened(nodes, largest))
 
 
 def _essential_blocks(blocks: list[Block], stats: BlockStats, probabilities: Floats, eligible: Flags) -> list[int]:
@@ -108,18 +108,14 @@ class _Containers:
         tag = tag_of(self._stats.elements[node])
         return tag in BLOCK_TAGS or self._stats.tree.count[node] > 1
 
-    def with_block(self, nodes: list[int], block: int) -> list[int]:
-        """Add the box in which a block stands beside the containers, unless one of them holds it."""
-        tree = self._stats.tree
-        if any(tree.start[node] <= block < tree.end[node] for node in nodes):
-            return nodes
-        node = int(tree.leaf[block])
-        while node != self._body:
+    def box_beside(self, largest: int, node: int) -> int:
+        """The whole box, such as a hero or a product's offer, in which a node stands beside the largest container."""
+        while not self._holds(largest, node) and not self._holds(node, largest):
             parent = self._parents[node]
-            if self._is_box(node) and (self._inside(nodes, parent) or self._sizes[parent] > _LARGEST_SIDE_BOX):
+            if self._is_box(node) and (self._holds(parent, largest) or self._sizes[parent] > _LARGEST_SIDE_BOX):
                 break
             node = parent
-        return self._replaced(nodes, node)
+        return node
 
     def widened(self, nodes: list[int], largest: int) -> list[int]:
         """Replace the largest container by the `main` around it, or else by an ancestor that adds little."""
@@ -128,14 +124,17 @@ class _Containers:
         node = largest
         while node != self._body and node not in self._boilerplate and not is_main[node]:
             node = self._parents[node]
-            added = self._sizes[node] - sum(self._sizes[part] for part in self._inside(nodes, node))
+            added = self._sizes[node] - sum(self._sizes[part] for part in nodes if self._holds(node, part))
             if is_main[node] or added <= _SMALL_ADDITION:
-                widened = self._replaced(nodes, node)
+                widened = self.outermost([node, *nodes])
         return widened
 
-    def _inside(self, nodes: list[int], outer: int) -> set[int]:
-        tree = self._stats.tree
-        return {node for node in nodes if tree.start[outer] <= tree.start[node] < tree.end[outer]}
+    def outermost(self, nodes: list[int]) -> list[int]:
+        """The nodes that are inside no other, in document order."""
+        distinct = sorted(set(nodes))
+        return [node for node in distinct if not any(self._holds(outer, node) for outer in distinct if outer < node)]
 
-    def _replaced(self, nodes: list[int], outer: int) -> list[int]:
-        return [outer, *set(nodes).difference(self._inside(nodes, outer))]
+    def _holds(self, outer: int, node: int) -> bool:
+        while node > outer:
+            node = self._parents[node]
+        return node == outer
