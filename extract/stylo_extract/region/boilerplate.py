@@ -7,6 +7,7 @@ mostly links, and a consent dialog must speak of cookies.
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
+from itertools import accumulate, islice, takewhile
 from typing import NamedTuple
 
 from lxml import etree
@@ -15,7 +16,7 @@ from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.titles import declared_titles
-from stylo_extract.dom.tree import HEADINGS, Element, classes_of, has, is_inside, names, text_key, text_of
+from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, text_key, text_of
 
 # Lengths of text, in characters.
 _LABEL = 40
@@ -24,12 +25,14 @@ _SMALL_BOX = 600
 _LARGE_BOX = 3000
 
 _FEW_LINKS = 8
+_MOST_SEARCHED = 2000  # elements
 
 _NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
 _CURRENCY = r"[$€£¥₹₩₽円元]|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|Rs|kr|zł|Kč)(?![A-Za-z])\.?"
 PRICE = re.compile(rf"(?:{_CURRENCY})\s?\d|\d\s?(?:{_CURRENCY})")
 _SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _COOKIES = re.compile(r"cookie|consent|privacy", re.I)
+_ACCEPT = re.compile(r"\W*(?:i )?(?:accept|agree|allow|ok\b|got it)", re.I)
 _COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
 _ADVERTISEMENT = re.compile(r"\W*(?:advertisement|sponsored)", re.I)
 _HAS_COMMENTS = etree.XPath("boolean(.//time | .//form | .//*[contains(@class, 'omment') or contains(@id, 'omment')])")
@@ -55,7 +58,7 @@ class Candidate:
     @cached_property
     def prose(self) -> int:
         """The length of the text outside links and controls."""
-        controls = self.element.iter("a", "button", "label", "select")
+        controls = [*self.links, *self.element.iter("button", "label", "select")]
         return max(0, len(self.text) - sum(len(text_of(control)) + 1 for control in controls))
 
     @property
@@ -100,7 +103,8 @@ def _is_menu(box: Candidate) -> bool:
 def _is_site_header(box: Candidate) -> bool:
     if box.element.get("role") != "banner" and is_inside(box.element, "main", "article", "section"):
         return False
-    return has(box.element, "nav") or (bool(box.links) and box.is_mostly_links and not has(box.element, *HEADINGS))
+    has_headline = any(not has(heading, "a", "img") for heading in box.element.iter("h1", "h2"))
+    return bool(box.links) and box.is_mostly_links and not has_headline
 
 
 def _is_site_footer(box: Candidate) -> bool:
@@ -129,8 +133,9 @@ def _is_filter(box: Candidate) -> bool:
 
 
 def _is_share_bar(box: Candidate) -> bool:
-    is_short = box.prose < _LABEL and all(len(text_of(link)) < _LABEL for link in box.links)
-    return is_short and has(box.element, "a", "button", "iframe") and not box.has_price
+    labels = [len(text_of(control)) + 1 for control in box.element.iterdescendants("a", "button", "iframe")]
+    is_short = len(box.text) < min(sum(labels) + _LABEL, _SMALL_BOX)
+    return 0 < max(labels, default=0) <= _LABEL and is_short and not box.has_price
 
 
 def _is_social_bar(box: Candidate) -> bool:
@@ -139,9 +144,12 @@ def _is_social_bar(box: Candidate) -> bool:
 
 
 def _is_consent_dialog(box: Candidate) -> bool:
-    if is_inside(box.element, "main", "article") and not has(box.element, "button"):
-        return False
-    return _COOKIES.search(box.text) is not None
+    """A cookie policy has the same names and words, but it is longer and does not ask."""
+    is_short = box.prose < _SMALL_BOX
+    asks = has(box.element, "button") or any(_ACCEPT.match(text_of(link)) for link in box.element.iter("a"))
+    in_content = is_inside(box.element, "main", "article")
+    is_notice = (asks and is_short) if in_content else (asks or (is_short and not has(box.element, *HEADINGS)))
+    return is_notice and not has(box.element, "pre") and _COOKIES.search(box.text) is not None
 
 
 def _is_dialog(box: Candidate) -> bool:
@@ -175,8 +183,18 @@ def _is_comments(box: Candidate) -> bool:
     if _is_thread(page) or page.schema.of_type("Product") or page.meta.get("og:type") == "product":
         return False
     is_declared = page.meta.get("og:type") == "article" or page.schema.of_type("Article", "BlogPosting")
-    is_article = is_declared or _ARTICLE_URL.search(split_url(page.url).path) or page.by_id("respond") is not None
-    return bool(is_article and (len(box.text) < _LABEL or _HAS_COMMENTS(box.element)))
+    is_article = (is_declared or _ARTICLE_URL.search(split_url(page.url).path)) and _follows_an_article(box)
+    has_blog_form = page.by_id("respond") is not None
+    return bool((is_article or has_blog_form) and (len(box.text) < _LABEL or _HAS_COMMENTS(box.element)))
+
+
+def _follows_an_article(box: Candidate) -> bool:
+    """Comments on a bare link or a picture are what the page has to say."""
+    if any("comments" in describe(ancestor).words for ancestor in box.element.iterancestors()):
+        return False  # The outermost list decides for the replies in it.
+    paragraphs = islice(box.page.body.iter("p", box.element.tag), _MOST_SEARCHED)
+    before = takewhile(lambda element: element is not box.element, paragraphs)
+    return any(total > _PARAGRAPH for total in accumulate(len(text_of(p)) for p in before if p.tag == "p"))
 
 
 def _is_signature(box: Candidate) -> bool:
@@ -233,10 +251,11 @@ def _holds_the_title(element: Element, page: HtmlPage) -> bool:
 
 def _is_named_section(element: Element) -> bool:
     """A manual's section takes its id from its heading, which may well be "Navigation" or "Cookies"."""
-    if element.tag not in ("div", "section") or not re.fullmatch(r"\S*sect\S*(?: level\d)?|", classes_of(element)):
-        return False
     name = text_key(element.get("id", ""))
-    return any(name and name in text_key(text_of(heading)) for heading in element.iterchildren(*HEADINGS))
+    if not name or element.tag not in ("div", "section") or has(element, "form", "button", "input", "time"):
+        return False
+    headings = filter(None, (text_key(text_of(heading)) for heading in element.iterchildren(*HEADINGS)))
+    return any(name in heading or heading in name for heading in headings)
 
 
 def find_boilerplate(page: HtmlPage, region: Iterable[Element]) -> dict[Element, str]:
