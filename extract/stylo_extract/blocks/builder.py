@@ -116,8 +116,11 @@ class BlockBuilder:
 
     def is_readable(self, element: Element) -> bool:
         """Whether a visit would read the element, for handlers that walk a subtree themselves."""
-        is_unread = self._marks.get(element) in self._unread
-        return not (is_unread or self._is_filtered_out(element, self._handlers_for(element)))
+        return not (self.is_unread(element) or self._is_filtered_out(element, self._handlers_for(element)))
+
+    def is_unread(self, element: Element) -> bool:
+        """Whether the selection leaves this very element out."""
+        return self._marks.get(element) in self._unread
 
     def is_marked(self, element: Element) -> bool:
         """Whether a selector names this very element."""

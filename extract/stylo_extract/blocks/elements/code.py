@@ -1,7 +1,7 @@
 """Code blocks and code spans."""
 
 import re
-from itertools import islice
+from itertools import islice, takewhile
 
 from stylo_extract.blocks.builder import BlockBuilder, ElementRule
 from stylo_extract.blocks.elements.code_text import GUTTER, LANGUAGES, NO_LANGUAGE, CodeText, is_numbering, language_of
@@ -19,8 +19,9 @@ _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
 
 
 def _block(builder: BlockBuilder, element: Element) -> bool:
-    text = _LEADING_BLANK_LINES.sub("", CodeText(_without_widget(element), builder.is_readable).text()).rstrip()
-    if not text:
+    code = _without_widget(element)
+    text = _LEADING_BLANK_LINES.sub("", CodeText(code, builder.is_readable).text()).rstrip()
+    if not text or _is_unread(builder, code, element):
         return True
     builder.flush()
     label = _take_header(builder, element)
@@ -32,6 +33,11 @@ def _block(builder: BlockBuilder, element: Element) -> bool:
     else:
         builder.add("code", element, text).language = language
     return True
+
+
+def _is_unread(builder: BlockBuilder, code: Element, frame: Element) -> bool:
+    """Whether the selection leaves out the code, or one of its wrappers inside the frame."""
+    return any(map(builder.is_unread, takewhile(lambda at: at is not frame, (code, *code.iterancestors()))))
 
 
 def _without_widget(block: Element) -> Element:
@@ -75,7 +81,8 @@ def _with_gutter(builder: BlockBuilder, element: Element) -> bool:
     listing = next(cells[1].iter("pre"), None)
     if listing is None and not re.search("code", classes_of(cells[1])):
         return False
-    return _block(builder, element if len(cells) > 2 else cells[1] if listing is None else listing)
+    code = element if len(cells) > 2 else cells[1] if listing is None else listing
+    return _is_unread(builder, code, element) or _block(builder, code)
 
 
 def _gutter(builder: BlockBuilder, element: Element) -> bool:
@@ -107,7 +114,7 @@ def _span(builder: BlockBuilder, element: Element) -> bool:
         return False
     elif element.tag == "code" and _is_drawn_as_block(builder, element):
         _block(builder, element)
-    elif has(element, "a", "img", "sub", "sup"):
+    elif has(element, "a", "img", "sub", "sup") or any(map(builder.is_marked, element.iterdescendants())):
         outer = builder.kind
         builder.kind = "code"
         builder.children(element)

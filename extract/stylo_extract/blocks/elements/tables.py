@@ -103,7 +103,8 @@ def _shown_children(builder: BlockBuilder, parent: Element, strays: list[Element
     strays += [text for text in (parent.text, *(child.tail for child in parent)) if text and not text.isspace()]
     for child in parent:
         # A heading that only screen readers get, or an invisible cell, still takes its place in the grid.
-        keeps_place = child.tag == "thead" or (_part(child) in ("td", "th") and not _leaves_the_grid(child))
+        is_header = child.tag == "thead" and not builder.is_unread(child)
+        keeps_place = is_header or (_part(child) in ("td", "th") and not _leaves_the_grid(child))
         if child.tag not in ("template", "script") and (keeps_place or builder.is_readable(child)):
             yield child
 
@@ -184,7 +185,7 @@ def _ranks(kept: set[int], count: int) -> list[int]:
 
 def _cell(builder: BlockBuilder, element: Element, row: _Row) -> TableCell:
     header = _part(element) == "th" or row.group.tag == "thead"
-    if not element.keys():
+    if not element.keys() and not builder.is_marked(element):
         return TableCell(builder.capture(element), header)
     named = _ALIGNED.search(classes_of(element))
     align = inline_style(element).get("text-align") or element.get("align", "").lower() or (named[1] if named else "")
