@@ -11,11 +11,12 @@ from stylo_extract.dom.parse import parse
 from stylo_extract.dom.paywall.redact import is_cut, redact
 from stylo_extract.dom.paywall.withhold import withhold
 from stylo_extract.dom.removals import Removal, removal
+from stylo_extract.dom.tree import Element
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.output.document import Document, assemble, count_words
 from stylo_extract.output.html import write_html
 from stylo_extract.output.markdown import front_matter, write_document
-from stylo_extract.selection import select
+from stylo_extract.selection import apply_edits, select
 from stylo_extract.templates.format import Template
 
 SKIPPABLE_STEPS = (*OPTIONAL_STEPS, "paywall", "embedded", "platforms")
@@ -42,11 +43,16 @@ class Result:
     app_shell: str | None  # the framework that must run before the page has any content
     removals: tuple[Removal, ...] = field(repr=False)
     all_blocks: list[Block] = field(repr=False, compare=False)  # kept or not; for the template editor
+    reasons: dict[Element, str] = field(repr=False, compare=False)  # why elements were not read; likewise
     _document: Document = field(repr=False, compare=False)
 
     @property
     def html(self) -> str:
         return write_html(self._document)
+
+    @property
+    def footnote_blocks(self) -> list[Block]:
+        return [block for note in self._document.notes.values() for block in note.blocks]
 
     @property
     def word_count(self) -> int:
@@ -79,12 +85,13 @@ def convert(
     page = parse(html, url, charset)
     withheld = withhold(page, options)
     selection = select(page, options, template, learner, learn)
-    page_blocks = selection.page_blocks
     wanted = KEPT[options.profile]
     # What an operator chose is final, and a profile without content may not have read any.
     automatic = not selection.is_final and wanted >= CONTENT
     if automatic and "embedded" not in options.skip:
-        recover(page, page_blocks, options, selection.decisions)
+        recover(page, selection.page_blocks, options, selection.decisions)
+    apply_edits(page, options, selection)
+    page_blocks = selection.page_blocks
     shell = app_shell(page, page_blocks.blocks) if automatic else None
     removals = withheld + page_blocks.removals
     if options.explain:
@@ -108,6 +115,7 @@ def convert(
         removals=tuple(removals),
         _document=document,
         all_blocks=page_blocks.blocks,
+        reasons=selection.reasons,
     )
 
 

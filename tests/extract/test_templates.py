@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from stylo_extract import Extractor
-from stylo_extract.common.config_file import ConfigError
+from stylo_extract import Extractor, pipeline
+from stylo_extract.common import ConfigError, Options, Profile, parse_config
 from stylo_extract.templates.folder import TemplateFolder
+from stylo_extract.templates.format import Template
 from tests.support.sites import is_whole, paragraphs, post
 
 TABLE = (
@@ -40,6 +41,12 @@ def convert(tmp_path):
         ),
         (TABLE, {"MainContent": "tr.b"}, "Port Fee Oban 5"),
         ("<p>no<pre><code><i class=x>$ </i>ls</code></pre>", {"MainContent": "pre code", "Boilerplate": ".x"}, "ls"),
+        (TABLE, {"MainContent": "#t", "Boilerplate": ".b td + td, .x"}, "Port Fee Leith 4 Oban"),
+        (
+            "<main>a<table><tr><td class=gutter>1<td class=x><pre>no</pre></table></main>",
+            {"MainContent": "main", "Boilerplate": ".x"},
+            "a",
+        ),
     ],
 )
 def test_rules_choose_the_text(convert, html, rules, words):
@@ -111,3 +118,88 @@ def test_a_template_that_only_drops_keeps_embedded_content_unless_that_repeats_w
 def test_a_template_that_only_drops_does_not_hide_an_app_shell(convert):
     html = '<div class="banner">We use cookies</div><div id="root"></div><script src="/app.js"></script>'
     assert convert(html, CookieBanner=".banner").app_shell == "React"
+
+
+def edited(html, *edits, rules="[]", profile=Profile.RAG_FULL):
+    text = f"format: 2\nhost: a.test\nrules: {rules}\nedits: [{', '.join(f'{{{edit}}}' for edit in edits)}]"
+    options = Options(profile, front_matter=False)
+    return pipeline.convert(html, "https://a.test/a", None, options, parse_config(text, "t", Template)).markdown
+
+
+@pytest.mark.parametrize(
+    ("edits", "words"),
+    [
+        (["drop: .box", "keep: .box"], "one two three"),
+        (["keep: .box", "drop: .box"], "one"),
+        (["drop: .box", "keep: .in"], "one three"),
+        (["keep: .in", "drop: .box"], "one"),
+        (["drop: .in", "keep: body"], "one two four"),
+        (["drop: .box", "undo: .box"], "one two three"),
+        (["drop: .box", "undo: .box, paths: /b"], "one"),
+        (["undo: main"], "one two three"),
+        (["keep: aside", "drop: .in", "only: .box"], "two"),
+        (["only: .box", "keep: aside"], "two three four"),
+        (["only: aside", "only: .gone"], "four"),
+        (["drop: main"], ""),
+        (["drop: .box, profile: main-content-only"], "one two three"),
+    ],
+)
+def test_edits_apply_in_order_after_the_rules(edits, words):
+    html = "<main><p>one</p><div class=box><p>two</p><p class=in>three</p></div></main><aside>four</aside>"
+    assert edited(html, *edits, rules="{role: MainContent, selectors: main}").split() == words.split()
+
+
+def test_a_keep_leaves_what_rules_remove_inside_it():
+    html = "<main>one</main><div class=x><p>two <b class=x>no</b></p></div>"
+    rules = "[{role: MainContent, selectors: main}, {role: Boilerplate, selectors: .x}]"
+    assert edited(html, "keep: p", rules=rules).split() == ["one", "two"]
+
+
+def test_only_does_not_bring_back_a_footnote_that_was_dropped():
+    html = (
+        '<article><p>Claim<sup><a href="#fn1" class="footnote-ref">1</a></sup></p></article>'
+        '<section class="footnotes"><ol><li id="fn1"><p>Source</p></li></ol></section>'
+    )
+    assert "Source" in edited(html, "only: article")
+    assert "Source" not in edited(html, "drop: section", "only: article")
+    assert "Source" not in edited(html, "only: article", rules="{role: Boilerplate, selectors: section}")
+
+
+def test_keeping_a_phrase_of_a_kept_paragraph_does_not_split_it():
+    html = post(1, "<p>The tide turns at <span class=x>noon</span> on most days of the week in this harbour.</p>")
+    assert "at noon on most" in edited(html, "keep: .x")
+
+
+def test_a_heading_that_is_kept_does_not_take_the_place_of_the_title():
+    html = "<header><h1>Harbour News</h1></header><main><h1>Tides</h1><p>High at noon.</p></main>"
+    markdown = edited(html, "keep: header", rules="{role: MainContent, selectors: main}")
+    assert markdown == "# Tides\n\n## Harbour News\n\nHigh at noon.\n"
+
+
+@pytest.mark.parametrize("profile", [Profile.RAG_FULL, Profile.MAIN_CONTENT_ONLY])
+def test_keeping_a_row_of_a_layout_table_leaves_the_content_in_its_other_rows(profile):
+    text = "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs(1))
+    html = f"<table><tr><td><h1>Voyage</h1>{text}<tr class=x><td><footer><a href=/>Webmaster</a></footer></table>"
+    assert edited(html, "keep: .x", profile=profile).startswith(f"{edited(html, profile=profile)}\n[Webmaster]")
+
+
+def test_a_drop_takes_only_the_embedded_paragraph_that_repeats_it():
+    first, second, *rest = paragraphs(1)
+    data = json.dumps({"@type": "NewsArticle", "articleBody": "\n".join([first, second, *rest])})
+    html = f'<h1>Voyage</h1><nav><a href=/a>{second}</a></nav><script type="application/ld+json">{data}</script>'
+    assert edited(html, "drop: nav") == edited(html).replace(f"{second}\n\n", "") != edited(html)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("edits: [{drop: p}]", "t:2: edits belong to format 2"),
+        ("format: 2\nedits:\n- drop: #banner", "t:4: a selector is empty"),
+        ("format: 2\nedits:\n- drop: p\n  keep: b", "t:4: an edit needs exactly one of"),
+        ("format: 2", "'rules' is missing"),
+        ("format: 3\nrules: []", "newer release"),
+    ],
+)
+def test_a_faulty_edit_is_refused_with_its_line(text, fault):
+    with pytest.raises(ConfigError, match=fault):
+        parse_config(f"host: a.test\n{text}", "t", Template)

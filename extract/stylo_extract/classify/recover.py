@@ -42,7 +42,7 @@ _FRAMEWORKS = {
 
 
 class TemplateDecisions(NamedTuple):
-    """What an operator's template kept and removed, which embedded content must not undo."""
+    """What the rules of an operator's template kept and removed, which embedded content must not undo."""
 
     kept: frozenset[Element]
     removed: tuple[str, ...]  # the text of each element
@@ -56,6 +56,13 @@ class TemplateDecisions(NamedTuple):
 
 
 NO_DECISIONS = TemplateDecisions(frozenset(), ())
+
+
+def repeating(blocks: list[Block], text: str) -> list[Block]:
+    """The embedded blocks that say nothing but what stands in this text."""
+    said = text.replace(" ", "")
+    distinctive = (block for block in blocks[:_MOST_COMPARED] if len(block.text) >= _SHORTEST_DISTINCTIVE)
+    return [block for block in distinctive if block.text.replace(" ", "") in said]
 
 
 def _any_prefix_in(texts: Sequence[str], others: Sequence[str]) -> bool:

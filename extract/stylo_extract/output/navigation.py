@@ -10,7 +10,9 @@ from stylo_extract.dom.tree import text_key
 _PAGE_TURN = re.compile(r"[\W\d]*(?:(?:next|prev(?:ious)?|older|newer|first|last|page)\b(?: \w+)?[\W\d]*){0,2}", re.I)
 _PAGINATION_URL = re.compile(r"[/?&](?:paged?|pg|offset|start)[-/=]\d")
 _NAMED_TURN = ("Previous: ", "Next: ")
-_PAGE_TOOL = re.compile(r"\W*(?:(?:edit|improve) (?:this|on|page)\b.*|edit|(?:view|show) (?:page )?source.*|print)", re.I)
+_PAGE_TOOL = re.compile(
+    r"\W*(?:(?:edit|improve) (?:this|on|page)\b.*|edit|(?:view|show) (?:page )?source.*|print)", re.I
+)
 _SEPARATORS = " \t\r\n\xa0/\\|>›»→·•:❯⟩"
 _LONGEST_CRUMB = 200
 _MOST_CRUMBS = 10

@@ -16,7 +16,7 @@ _MOST_OPENING_BLOCKS = 12
 
 def take_title(blocks: list[Block], declared: list[str]) -> tuple[str, list[Block]]:
     """The title, and the blocks with its heading, if they have one, first and as the only one of level 1."""
-    heading = _title_block(blocks, declared)
+    heading = title_block(blocks, declared)
     title = heading.text if heading else next(iter(declared), "")
     opening = _opening(blocks)
     rest = [block for block in blocks if block is not heading and not _repeats(block, title, block in opening)]
@@ -47,7 +47,7 @@ def _repeats(block: Block, title: str, in_opening: bool) -> bool:
     return plain and (in_opening or block.level == 1) and text_key(block.text) == text_key(title) != ""
 
 
-def _title_block(blocks: list[Block], declared: list[str]) -> Block | None:
+def title_block(blocks: list[Block], declared: list[str]) -> Block | None:
     if named := next((block for block in blocks if block.role is Role.TITLE and block.spans and block.text), None):
         return named
     wanted = set(map(text_key, declared))

@@ -2,15 +2,18 @@
 
 import hashlib
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from stylo_extract.common import ConfigSection, OneOrMany, Role, compile_globs, host_name
+from stylo_extract.common import ConfigSection, InvalidKey, OneOrMany, Profile, Role, compile_globs, host_name
 from stylo_extract.dom.selectors import compile_selector
 
-FORMAT = 1
+FORMAT = 2  # the newest; it added `edits`
+
+EditAction = Literal["keep", "drop", "only", "undo"]
+_ACTIONS: tuple[EditAction, ...] = ("keep", "drop", "only", "undo")
 
 
 def host_pattern(given: str) -> str:
@@ -49,6 +52,11 @@ def _some(items: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 Selector = Annotated[str, BeforeValidator(_selector)]
+PathGlobs = OneOrMany[Annotated[str, AfterValidator(path_glob)]]
+
+
+def _covers(globs: tuple[str, ...], path: str) -> bool:
+    return not globs or compile_globs(globs).fullmatch(unquote(path)) is not None
 
 
 class SelectorRule(ConfigSection):
@@ -58,32 +66,87 @@ class SelectorRule(ConfigSection):
     """What the matched elements are."""
     selectors: Annotated[OneOrMany[Selector], AfterValidator(_some)]
     """CSS selectors."""
-    paths: OneOrMany[Annotated[str, AfterValidator(path_glob)]] = ()
+    paths: PathGlobs = ()
     """Globs for the paths on which the rule applies; all by default."""
     confidence: float | None = Field(default=None, ge=0, le=1)  # StyloExtract's files have it; it changes nothing
 
     def applies_to(self, path: str) -> bool:
-        return not self.paths or compile_globs(self.paths).fullmatch(unquote(path)) is not None
+        return _covers(self.paths, path)
 
 
-class RuleSet(ConfigSection):
+class Edit(ConfigSection):
+    """Corrects the result of the rules or of automatic extraction. It has one of `keep`, `drop`, `only` and `undo`."""
+
+    # None stands only for a missing key. An empty one is refused, since `drop: #banner` is a comment to YAML.
+    keep: Annotated[str | None, BeforeValidator(_selector)] = None
+    """A CSS selector for elements to add to the Markdown."""
+    drop: Annotated[str | None, BeforeValidator(_selector)] = None
+    """A CSS selector for elements to leave out."""
+    only: Annotated[str | None, BeforeValidator(_selector)] = None
+    """A CSS selector for the content, in place of all that was kept before."""
+    undo: Annotated[str | None, BeforeValidator(_selector)] = None
+    """The selector of an earlier edit or rule, which then does not apply on these paths."""
+    paths: PathGlobs = ()
+    """Globs for the paths on which the edit applies; all by default."""
+    profile: Profile | None = None
+    """The one profile in which the edit applies."""
+
+    @model_validator(mode="after")
+    def _has_one_action(self) -> Self:
+        if sum(getattr(self, action) is not None for action in _ACTIONS) != 1:
+            raise ValueError("an edit needs exactly one of keep, drop, only and undo; begin each with '- '")
+        return self
+
+    @property
+    def action(self) -> EditAction:
+        return next(action for action in _ACTIONS if getattr(self, action))
+
+    @property
+    def selector(self) -> str:
+        return str(getattr(self, self.action))
+
+    def applies_to(self, path: str) -> bool:
+        return _covers(self.paths, path)
+
+    def applies_in(self, profile: Profile) -> bool:
+        """What is kept as content is not navigation too, unless the edit says so."""
+        if self.profile:
+            return profile is self.profile
+        return profile is not Profile.AGENT_NAVIGATION or self.action in ("drop", "undo")
+
+
+class TemplateHeader(ConfigSection):
     """The keys that host and platform templates share."""
 
-    format: Annotated[int, AfterValidator(_known_format)] = FORMAT
+    format: Annotated[int, AfterValidator(_known_format)] = 1
     version: str | None = None  # the author's own numbering
     description: str | None = None
-    rules: OneOrMany[SelectorRule]
 
 
-class Template(RuleSet):
-    """An operator's rules for one host."""
+class Template(TemplateHeader):
+    """An operator's rules and edits for one host."""
 
     host: Annotated[str, AfterValidator(host_pattern)]
+    rules: OneOrMany[SelectorRule] = ()
+    edits: OneOrMany[Edit] = ()
+    """Applied in order, after the rules. They need `format: 2`."""
+
+    @model_validator(mode="after")
+    def _fits_its_format(self) -> Self:
+        if self.model_fields_set.isdisjoint(("rules", "edits")):
+            raise ValueError("'rules' is missing; add it")
+        if "edits" in self.model_fields_set and self.format < 2:
+            raise InvalidKey("edits", "edits belong to format 2; add the line `format: 2`")
+        return self
+
+    @property
+    def size(self) -> int:
+        return len(self.rules) + len(self.edits)
 
     @cached_property
     def digest(self) -> str:
         """Changes when the template's effect may."""
-        return hashlib.sha256(self.model_dump_json(include={"rules"}).encode()).hexdigest()[:16]
+        return hashlib.sha256(self.model_dump_json(include={"rules", "edits"}).encode()).hexdigest()[:16]
 
 
 class PlatformSignature(ConfigSection):
@@ -94,7 +157,8 @@ class PlatformSignature(ConfigSection):
     selectors: OneOrMany[Selector] = ()
 
 
-class PlatformTemplate(RuleSet):
+class PlatformTemplate(TemplateHeader):
     """The built-in rules for one publishing platform."""
 
     match: PlatformSignature
+    rules: OneOrMany[SelectorRule]
