@@ -28,7 +28,7 @@ class ElementIndex:
             return {}
         pairs = [(root, self.root)]
         for theirs, ours in pairs:
-            pairs += zip(theirs, ours, strict=False)  # reading empties some elements
+            pairs += zip(theirs, ours, strict=False)  # the paywall step empties some elements
         return dict(pairs)
 
     def locate(self, blocks: list[Block]) -> Iterator[tuple[Element | None, Block]]:

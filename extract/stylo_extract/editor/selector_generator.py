@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from stylo_extract.dom.selectors import matches
-from stylo_extract.dom.tree import Element, has, text_of
+from stylo_extract.dom.tree import BLOCK_TAGS, HEADINGS, Element, has, text_of
 from stylo_extract.layouts.steps import fragility, stands_alone, steps_of
 
 CorrectionAction = Literal["keep", "drop", "only"]
@@ -19,6 +19,9 @@ _DISTINCTIVE_PHRASE = 20  # shorter ones also turn up in other pages' content
 _LABEL_FRAGILITY = 1.2  # a little more than a class or an id
 _WEIGHED = 10  # selectors tried on the other pages
 _REACH = 4  # wrappers, and named ancestors, that may lend a name
+_HASHED_FRAGILITY = 9
+_LINES = ("p", "li", *HEADINGS)
+_LISTS = ("ul", "ol", "dl", "menu", "table")
 # How much more text a dropped box may hold on another page: a factor, and then characters.
 _GROWTH = 4
 _SLACK = 400
@@ -61,21 +64,29 @@ def generate_selector(
     selectors = []
     for candidate in exact:
         found = [found for other in others if (found := matches(other, candidate.css))]
-        portable = _is_portable(candidate, action, found, bool(others))
         wider = not alike and any(len(each) > 1 for each in found)
+        is_generic = action == "drop" and not alike and (wider or _names_a_kind(element, candidate.css))
+        portable = _is_portable(candidate, action, found, bool(others), is_generic)
         rank = (not portable, not found, wider, -len(found))
         selectors.append((rank, GeneratedSelector(candidate.css, portable, len(found), family)))
     return min(selectors, key=lambda pair: pair[0])[1]
 
 
-def _is_portable(candidate: _Candidate, action: CorrectionAction, found: list[list[Element]], sampled: bool) -> bool:
-    """Keeping too much on another page costs little. Dropping the wrong thing there loses content."""
+def _names_a_kind(element: Element, css: str) -> bool:
+    """A listing's class is its language, and a heading's id is its words. Other pages use them for their content."""
+    return ":contains" not in css and (element.tag == "pre" or (element.tag in HEADINGS and "#" in css.split()[-1]))
+
+
+def _is_portable(
+    candidate: _Candidate, action: CorrectionAction, found: list[list[Element]], sampled: bool, is_generic: bool
+) -> bool:
+    """Whether the selector can be trusted to name the same thing on other pages."""
     elsewhere = [element for page in found for element in page]
-    if action == "keep":
+    if action == "keep" and candidate.descriptive:
         return True
     if action == "only":
         return candidate.descriptive and bool(found or not sampled)
-    if candidate.descriptive:
+    if candidate.descriptive and not is_generic:
         most = _GROWTH * len(text_of(candidate.element)) + _SLACK
         return all(len(text_of(element)) <= most for element in elsewhere)
     if not re.search(r"[.#\[]|:contains", candidate.css.split(" > ")[-1]):
@@ -84,14 +95,18 @@ def _is_portable(candidate: _Candidate, action: CorrectionAction, found: list[li
     return bool(opening and elsewhere) and all(_opening(element) == opening for element in elsewhere)
 
 
-def _wrappers(element: Element) -> list[Element]:
+def outermost_wrapper(element: Element) -> Element:
+    return _wrappers(element, None)[-1]
+
+
+def _wrappers(element: Element, reach: int | None = _REACH) -> list[Element]:
     """The element, and the ancestors that hold nothing else."""
 
     def holds_no_more(above: Element) -> bool:
         return above.tag not in ("body", "html") and _extent(above) == extent
 
     extent = _extent(element)
-    return [element, *takewhile(holds_no_more, islice(element.iterancestors(), _REACH))]
+    return [element, *takewhile(holds_no_more, islice(element.iterancestors(), reach))]
 
 
 def _extent(element: Element) -> tuple[str, int]:
@@ -102,7 +117,8 @@ def _names(element: Element) -> list[tuple[float, str]]:
     """The most stable first."""
     tag, *steps = steps_of(element).names
     labels = [f'{tag}[{name}="{value}"]' for name in _LABELS if _PHRASE.fullmatch(value := element.get(name, ""))]
-    names = [(fragility(step), step) for step in steps] + [(_LABEL_FRAGILITY, label) for label in labels]
+    names = [(fragility(step), step) for step in steps if fragility(step) < _HASHED_FRAGILITY]
+    names += [(_LABEL_FRAGILITY, label) for label in labels]
     return sorted([*names, (fragility(tag) + 0.4, tag)], key=lambda name: name[0])
 
 
@@ -142,16 +158,24 @@ def _places(element: Element) -> Iterator[tuple[float, str]]:
 
 
 def _opening(element: Element) -> str:
-    return next(_openings(element), (None, ""))[1]
+    return next(_openings(element), (None, text_of(element)))[1]
 
 
 def _openings(element: Element) -> Iterator[tuple[Element | None, str]]:
-    """The first words of each of the element's first parts, and in a box the child that holds them."""
+    """The first words of each of the element's first parts, and in a box the child that holds them.
+
+    The words of a list's or a table's items are not used: items come and go, and one may be in another list too.
+    """
+    if element.tag in _LISTS:
+        return
+    in_lists = {inner for listed in element.iter(*_LISTS) for inner in listed.iterdescendants()}
     pieces: list[tuple[Element | None, str]] = [(None, element.text or "")]
+    if element.tag in _LINES and not has(element, "script", "style", *BLOCK_TAGS):
+        pieces.insert(0, (None, "".join(map(str, element.itertext()))))  # a phrase may run across links and emphasis
     for child in islice(element, 8):
-        if child.tag not in ("script", "style"):
+        if child.tag not in ("script", "style", *_LISTS):
             texts = child.xpath("descendant::text()[normalize-space()][not(parent::script or parent::style)][1]")
-            pieces += [(child, text) for text in texts]
+            pieces += [(child, text) for text in texts if text.getparent() not in in_lists]
         pieces.append((None, child.tail or ""))
     for holder, text in pieces:
         phrases = _PHRASE.findall(text.strip()[:400])

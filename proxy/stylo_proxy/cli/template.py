@@ -75,7 +75,7 @@ def list_(templates: Templates = None, config: Config = None) -> None:
     """List the templates, and report any that do not load."""
     folder = _folder(config, templates)
     for host, (path, template) in folder.entries().items():
-        say(f"{host:32} {len(template.rules):3} rules  {path}")
+        say(f"{host:32} {template.size:3} rules  {path}")
     if folder.faults:
         fail("\n".join(folder.faults))
     if not folder.entries():
@@ -149,8 +149,10 @@ def test(
         say(f"== {source}")
         # With no URL to judge `paths` by, every rule is tried.
         rules = tuple(rule if page_url or url else rule.model_copy(update={"paths": ()}) for rule in template.rules)
+        edits = tuple(edit if page_url or url else edit.model_copy(update={"paths": ()}) for edit in template.edits)
+        tried = template.model_copy(update={"rules": rules, "edits": edits})
         page_url = page_url or urljoin(f"https://{host.replace('*', 'www')}/", url or "")
-        warnings = _report(template.model_copy(update={"rules": rules}), html, page_url, charset, counts)
+        warnings = _report(tried, html, page_url, charset, counts)
         faults += [f"{source}: {warning}" for warning in warnings]
     faults += [f"{css} matches nothing" for css, count in counts.items() if not count]
     if faults or not counts:

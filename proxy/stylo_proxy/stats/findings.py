@@ -113,7 +113,9 @@ def diagnose(record: RequestRecord) -> list[Diagnosis] | None:
 
 def rules_digest(template: Template | None, path: str | None) -> str:
     rules = [rule for rule in template.rules if path is None or rule.applies_to(path)] if template else []
-    return short_hash(*((rule.role, rule.selectors) for rule in rules))
+    edits = [edit for edit in template.edits if path is None or edit.applies_to(path)] if template else []
+    named = [(rule.role, rule.selectors) for rule in rules]
+    return short_hash(*named, *((edit.action, edit.selector) for edit in edits))
 
 
 def short_hash(*parts: object) -> str:

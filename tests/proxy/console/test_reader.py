@@ -1,5 +1,6 @@
 """Fixing a page in the reader."""
 
+import json
 import re
 from urllib.parse import quote
 
@@ -27,7 +28,9 @@ def test_a_badly_extracted_page_is_fixed_by_clicking_and_crawlers_get_the_fix(si
     page.get_by_role("link", name="Reader").click()
     page.get_by_label("Path").fill("notes/pruning")
     console.button("Open").click()
-    expect(console.site.get_by_text(HOURS)).to_have_attribute("data-stylo-block", "frame dropped")
+    expect(console.site.get_by_text(HOURS)).to_have_attribute("data-stylo-block", "clutter dropped")
+    console.site.get_by_text(HOURS).hover()
+    expect(page.get_by_text("Outside the content region.")).to_be_visible()
     assert console.source() == before["pruning"]
 
     console.site.get_by_text(OFFER).click()
@@ -49,9 +52,39 @@ def test_a_badly_extracted_page_is_fixed_by_clicking_and_crawlers_get_the_fix(si
             console.crawl(f"/notes/{name}") == markdown.replace(f"## For members\n\n{OFFER}\n\n", "") + f"\n{HOURS}\n"
         )
     assert console.template.read_text().startswith(MINE)
-    assert [rule.paths for rule in parse_config(console.template.read_text(), "t", Template).rules[1:]] == [
+    assert [edit.paths for edit in parse_config(console.template.read_text(), "t", Template).edits] == [
         ("/notes/*",)
     ] * 2
+
+
+def test_a_saved_drop_is_taken_back_for_one_page(console):
+    before = console.crawl("/notes/pruning")
+    console.gateway.save("templates/127.0.0.1.yaml", saved := MINE.replace(".cookies", "[.cookies, .box]"))
+    eventually(lambda: OFFER not in console.crawl("/notes/pruning"))
+    console.read("/notes/pruning")
+    console.site.get_by_text(OFFER).click()
+    expect(console.rendered.get_by_text(OFFER)).to_be_visible()
+    console.button("Widen").click()
+    expect(console.page.get_by_text("takes back")).to_be_visible()
+    with console.page.expect_response("**/console/api/read"):
+        console.page.get_by_label("Apply to").select_option(label="This page only")
+    console.button("Save template").click()
+    expect(console.button("Save template")).to_be_hidden()
+    assert console.crawl("/notes/pruning") == before and OFFER not in console.crawl("/notes/grafting")
+    assert console.template.read_text().startswith(saved)
+
+
+def test_embedded_content_and_choices_that_have_no_effect_are_announced(console, origin):
+    data = json.dumps({"@type": "Article", "articleBody": " ".join(STORIES["pruning"])})
+    html = f"<script type=application/ld+json>{data}</script><h1>Pruning</h1><footer><p>{HOURS}</p></footer>"
+    console.read(origin.serving(html.encode()))
+    expect(console.page.get_by_text("cannot be kept or dropped")).to_be_visible()
+    console.page.get_by_role("application").press("ArrowDown")
+    console.button("Only this").click()
+    expect(console.page.get_by_text("Headings alone cannot be the content")).to_be_visible()
+    console.page.get_by_role("application").press("ArrowDown")
+    console.button("Only this").click()
+    expect(console.page.get_by_text("Saving would lose")).to_be_visible()
 
 
 def test_the_keyboard_alone_is_enough(console):
@@ -177,7 +210,7 @@ def test_pages_that_differ_only_by_query_lose_nothing_to_a_click_on_one_of_them(
     page, path = console.page, origin.script(wiki)
     console.read(f"{path}?id=pruning")
     console.site.get_by_text("Week 12.").click()
-    expect(page.get_by_role("alert")).to_contain_text("rules cannot see a query")
+    expect(page.get_by_role("alert")).to_contain_text("a template cannot see a query")
     expect(console.button("Save template")).to_be_hidden()
     console.site.get_by_text(OFFER).click()
     expect(page.get_by_text("found on 2 of 2 other pages")).to_be_visible()

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from stylo_extract.api import Template, convert, template_file_name
 from stylo_extract.common import Profile, Role
-from stylo_extract.editor import markdown_diff, match_selectors
+from stylo_extract.editor import EditAction, markdown_diff, match_selectors
 from stylo_proxy.admin import preview_worker
 from stylo_proxy.admin.errors import Problem
 from stylo_proxy.admin.fetching import PreviewPage
@@ -65,7 +65,7 @@ class Preview(ResponseModel):
 class SelectorResult(ResponseModel):
     """What one of a template's selectors matches on the page."""
 
-    role: Role
+    role: Role | EditAction = Field(description="A rule's role, or an edit's action.")
     selector: str
     matches: int
     sample: str = Field(description="The start of the first match's text.")

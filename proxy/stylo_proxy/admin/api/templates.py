@@ -28,7 +28,7 @@ class TemplateInfo(ResponseModel):
 class TemplateSummary(TemplateInfo):
     """A template as it is listed."""
 
-    rule_count: int
+    rule_count: int = Field(description="Its rules and edits.")
 
 
 class TemplateList(ResponseModel):
@@ -81,8 +81,7 @@ async def list_templates(backend: Backend) -> TemplateList:
     def listing(files: TemplateFiles) -> TemplateList:
         by_host = sorted(files.all(), key=lambda each: each.host)
         summaries = [
-            TemplateSummary(**_info(each), rule_count=len(each.template.rules) if each.template else 0)
-            for each in by_host
+            TemplateSummary(**_info(each), rule_count=each.template.size if each.template else 0) for each in by_host
         ]
         return TemplateList(folder=str(files.path), writable=files.is_writable, templates=summaries)
 

@@ -92,11 +92,12 @@ class Drawing(ResponseModel):
 
 
 class BlockOutline(ResponseModel):
-    """One block's role, and whether it was kept."""
+    """One block's role, whether it was kept, and why."""
 
     element: int
     role: str
     kept: bool
+    reason: str
 
 
 class ReaderView(ResponseModel):
@@ -114,4 +115,5 @@ class ReaderView(ResponseModel):
     notes: list[str]
     yaml: str
     selectors: list[Selector]  # one for each choice
+    taken_back: list[str | None]  # for each choice, the saved selector that it takes back
     drawing: Drawing | None

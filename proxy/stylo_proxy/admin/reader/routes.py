@@ -17,7 +17,7 @@ from stylo_proxy.http.headers import value_of
 
 router = api_router("reader", "/console/api")
 public = public_router()
-_CONVERSIONS = 8  # a view reads the page as it is and whole, parses the other pages, and tries several drafts
+_CONVERSIONS = 8  # a view reads the page whole and with each template, and parses the other pages
 
 
 @router.post("/fetch")

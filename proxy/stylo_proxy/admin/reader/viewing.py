@@ -1,9 +1,21 @@
 """Works out all that the reader shows of one page. It runs in the preview process."""
 
 import time
+from collections.abc import Iterator, Mapping
+
+from lxml.etree import _Element as Element
 
 from stylo_extract.api import Result, Template, convert, read_page_info
-from stylo_extract.editor import Correction, Corrector, GeneratedSelector, generate_selector, parse_tree
+from stylo_extract.common import host_and_path, parse_config
+from stylo_extract.editor import (
+    BlockOutcome,
+    Correction,
+    Corrector,
+    GeneratedSelector,
+    PageOutline,
+    generate_selector,
+    parse_tree,
+)
 from stylo_proxy.admin.errors import Problem
 from stylo_proxy.admin.preview_worker import learner
 from stylo_proxy.admin.reader.assets import Links
@@ -13,22 +25,18 @@ from stylo_proxy.admin.reader.sections import sections_of, shares_path
 from stylo_proxy.conversion.preview import PreviewPlan
 from stylo_proxy.conversion.types import estimate_tokens
 
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_EMBEDDED = "Content that comes from data embedded in this page has no outline, and cannot be kept or dropped."
+_EMBEDDED_LOST = "Saving would lose the content that comes from data embedded in this page."
+
 
 def view(request: ReadRequest, plan: PreviewPlan, in_force: Template | None, ticket: str, max_bytes: int) -> ReaderView:
     page = request.page
     html = page.unpack(max_bytes)
-    seconds: dict[int, float] = {}
-
-    def converted(template: Template | None) -> Result:
-        began = time.perf_counter()
-        result = convert(html, page.url, page.charset, plan.options, template, learner(), learn=False)
-        seconds[id(result)] = time.perf_counter() - began
-        return result
-
     if in_force and request.choices and not request.yaml:
         raise Problem(409, "stale", f"{in_force.host} has a template that the reader has not read; open the page again")
-    corrector = Corrector((html, page.url, page.charset), converted, plan.options, request.yaml or in_force)
-    index = corrector.element_index
+    outline = PageOutline(html, page.url, page.charset, plan.options)
+    index = outline.index
     if any(choice.element >= len(index.elements) for choice in request.choices):
         raise Problem(422, "invalid", "a choice names an element that the page does not have; open the page again")
     others = [parse_tree(other.unpack(max_bytes), other.url, other.charset) for other in request.others]
@@ -40,8 +48,25 @@ def view(request: ReadRequest, plan: PreviewPlan, in_force: Template | None, tic
         choices.append(Correction(element, each.action, selector))
     linked = read_page_info(html, page.url, page.charset).links
     shared = shares_path(page.url, linked)
-    draft = corrector.apply(choices, page.host, request.section, others, shared)
-    result = draft.result
+
+    def converted(template: Template | None) -> Result:
+        return convert(html, page.url, page.charset, plan.options, template, learner(), learn=False)
+
+    def parsed(text: str) -> Template | None:
+        return parse_config(text, "the template", Template) if text else in_force
+
+    corrector = Corrector(page.host, host_and_path(page.url)[1], plan.options.profile, converted, shared)
+    draft = corrector.apply(request.yaml, choices, request.section)
+    template = parsed(draft.text)
+    began = time.perf_counter()
+    result = converted(template)
+    seconds = time.perf_counter() - began
+    outcomes = outline.outcomes(result)
+    notes = list(_unmet(choices, draft.taken_back, outcomes))
+    if outline.has_embedded(result):
+        notes.append(_EMBEDDED)
+    elif any(each.action == "only" for each in choices) and outline.has_embedded(converted(parsed(request.yaml))):
+        notes.append(_EMBEDDED_LOST)
     drawing = None
     if request.draw:
         sections, likeliest = sections_of(page.url, linked)
@@ -51,18 +76,32 @@ def view(request: ReadRequest, plan: PreviewPlan, in_force: Template | None, tic
     return ReaderView(
         markdown=result.markdown,
         rendered=draw(parse_tree(f"<body>{result.html}"), Links(page.url, ticket), {}),
-        spots=[
-            BlockOutline(element=index.numbers[element], role=role, kept=kept)
-            for element, (role, kept) in corrector.outcomes(result).items()
-        ],
+        spots=[BlockOutline(element=index.numbers[at], **each._asdict()) for at, each in outcomes.items()],
         match=result.match,
         profile=plan.options.profile,
         tokens=estimate_tokens(len(result.markdown.encode())),
         html_tokens=estimate_tokens(len(html)),
-        convert_ms=seconds[id(result)] * 1000,
+        convert_ms=seconds * 1000,
         fallback=fallback,
-        notes=[*warnings, *draft.notes],
+        notes=[*warnings, *notes],
         yaml=draft.text,
         selectors=[Selector(**vars(choice.selector)) for choice in choices],
+        taken_back=[draft.taken_back.get(choice.element) for choice in choices],
         drawing=drawing,
     )
+
+
+def _unmet(
+    choices: list[Correction], taken_back: Mapping[Element, str], outcomes: Mapping[Element, BlockOutcome]
+) -> Iterator[str]:
+    """A note for each choice that does less than its button says."""
+    for choice in choices:
+        others = {at for other in choices if other is not choice for at in other.element.iter()}
+        inside = {at: outcomes[at].kept for at in choice.element.iter() if at in outcomes}
+        is_keep = choice.action != "drop"
+        if choice.element in taken_back and any(inside[at] != is_keep for at in inside.keys() - others):
+            yield f"The box is as it was before. To {choice.action} all that is in it, save and choose it again."
+        elif choice.action == "only" and inside and all(at.tag in _HEADINGS for at in inside):
+            yield "Headings alone cannot be the content, so Only this has no effect. Widen the selection."
+        elif is_keep and inside and not any(inside.values()):
+            yield f"{choice.selector.css} cannot be kept. Paid text and footnotes that no kept text cites stay out."

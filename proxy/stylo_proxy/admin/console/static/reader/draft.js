@@ -66,7 +66,11 @@ export class Draft {
     this.view = {
       ...view,
       section: section ?? this.section,
-      choices: choices.map((choice, index) => ({ ...choice, selector: view.selectors[index] })),
+      choices: choices.map((choice, index) => ({
+        ...choice,
+        selector: view.selectors[index],
+        takenBack: view.taken_back[index],
+      })),
     };
     this.tried = others.map(({ path }) => path);
     unsaved.delete(this.page.url);
@@ -77,7 +81,7 @@ export class Draft {
 
   /** Forgets whatever the server has not answered for. */
   revertToView() {
-    this.choices = this.view.choices.map(({ selector, ...choice }) => choice);
+    this.choices = this.view.choices.map(({ selector, takenBack, ...choice }) => choice);
     this.section = this.view.section;
   }
 

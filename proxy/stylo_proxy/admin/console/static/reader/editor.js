@@ -207,7 +207,7 @@ export class Editor {
     this.inspect();
   }
 
-  entry({ element, action, alike, selector }, tried) {
+  entry({ element, action, alike, selector, takenBack }, tried) {
     const swap = (choice) => (choice.element === element ? { ...choice, alike: !alike } : choice);
     const box = h("input", {
       type: "checkbox",
@@ -239,8 +239,9 @@ export class Editor {
         h(
           "small",
           {},
-          h("code", {}, selector.css),
-          reach,
+          takenBack && "takes back",
+          h("code", {}, takenBack ?? selector.css),
+          !takenBack && reach,
           selector.alike > 1 && h("label", {}, box, `all ${selector.alike} like it`),
         ),
       ),
@@ -274,6 +275,7 @@ export class Editor {
           ["↑", "↓", "Enter"].map((key) => h("kbd", {}, key)),
         ),
       );
+    const reasons = new Set(spots.map((spot) => spot.reason));
     const fate = kept === spots.length ? ["kept", "good"] : kept ? [`${kept} kept`, "warn"] : ["dropped", "bad"];
     fill(
       this.subject,
@@ -282,6 +284,8 @@ export class Editor {
       h("b", {}, spots.length === 1 ? roleName(spots[0].role) : counted(spots.length, "block")),
       " ",
       h("code", {}, page.describe(selected)),
+      " ",
+      reasons.size === 1 && h("span.faint", {}, [...reasons][0]),
       " ",
       h("span.spoken", {}, page.excerpt(selected)),
     );

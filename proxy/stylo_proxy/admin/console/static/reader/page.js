@@ -1,7 +1,7 @@
 // The origin's page with its blocks outlined. It knows elements by the numbers that the server gave them.
 
 import { fill, h } from "../dom.js";
-import { counted, roleName } from "../format.js";
+import { counted, roleName, sentence } from "../format.js";
 import { Frame, hrefAt, opening } from "./frame.js";
 
 const GROUPS = {
@@ -135,6 +135,7 @@ export class PagePane {
     fill(
       this.tag,
       h("b", {}, roleName(spot.role)),
+      spot.reason && `${sentence(spot.reason)} `,
       href ? `Click to open the link, Shift-click to ${verb}` : `Click to ${verb}`,
     );
     const { top, left } = this.elements.get(number).getBoundingClientRect();
