@@ -67,7 +67,8 @@ def generate_selector(
         wider = not alike and any(len(each) > 1 for each in found)
         is_generic = action == "drop" and not alike and (wider or _names_a_kind(element, candidate.css))
         portable = _is_portable(candidate, action, found, bool(others), is_generic)
-        rank = (not portable, not found, wider, -len(found))
+        # For this page alone, the most stable selector is the best, whatever it finds elsewhere.
+        rank = (False, not found, wider, -len(found)) if portable else (True, False, False, 0)
         selectors.append((rank, GeneratedSelector(candidate.css, portable, len(found), family)))
     return min(selectors, key=lambda pair: pair[0])[1]
 

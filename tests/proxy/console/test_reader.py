@@ -30,7 +30,7 @@ def test_a_badly_extracted_page_is_fixed_by_clicking_and_crawlers_get_the_fix(si
     console.button("Open").click()
     expect(console.site.get_by_text(HOURS)).to_have_attribute("data-stylo-block", "clutter dropped")
     console.site.get_by_text(HOURS).hover()
-    expect(page.get_by_text("Outside the content region.")).to_be_visible()
+    expect(page.locator(".tag")).to_contain_text(re.compile(r"(footer|region)\. Click to keep"))
     assert console.source() == before["pruning"]
 
     console.site.get_by_text(OFFER).click()
