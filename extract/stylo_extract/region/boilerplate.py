@@ -16,7 +16,7 @@ from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.titles import declared_titles
-from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, text_key, text_of
+from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, tag_of, text_key, text_of
 
 # Lengths of text, in characters.
 _LABEL = 40
@@ -115,7 +115,8 @@ def _is_site_footer(box: Candidate) -> bool:
 
 
 def _is_sidebar(box: Candidate) -> bool:
-    if box.is_see_also or box.has_price or is_inside(box.element, "article"):
+    is_related = "related" in describe(box.element).words and is_inside(box.element, "main")
+    if is_related or box.is_see_also or box.has_price or is_inside(box.element, "article"):
         return False
     most_links = _FEW_LINKS if is_inside(box.element, "main") else 3
     return len(box.links) > most_links and box.prose < len(box.text) / 2
@@ -192,7 +193,7 @@ def _follows_an_article(box: Candidate) -> bool:
     """Comments on a bare link or a picture are what the page has to say."""
     if any("comments" in describe(ancestor).words for ancestor in box.element.iterancestors()):
         return False  # The outermost list decides for the replies in it.
-    paragraphs = islice(box.page.body.iter("p", box.element.tag), _MOST_SEARCHED)
+    paragraphs = islice(box.page.body.iter("p", tag_of(box.element)), _MOST_SEARCHED)
     before = takewhile(lambda element: element is not box.element, paragraphs)
     return any(total > _PARAGRAPH for total in accumulate(len(text_of(p)) for p in before if p.tag == "p"))
 

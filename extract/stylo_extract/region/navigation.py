@@ -15,6 +15,8 @@ from stylo_extract.dom.visibility import is_hidden
 _LONGEST_TRAIL = 400
 _LONGEST_BAR = 400
 _MOST_CANDIDATES = 50
+_MOST_TARGETS = 2  # in one direction: the next page of a post, and the next post
+_LONGEST_CAPTION = 40  # such as "Page 2 of 9"
 _BAR_LEVELS = 4  # how far above its links a pagination bar is looked for
 
 _NAMED_TRAILS = etree.XPath(
@@ -25,7 +27,9 @@ _UNNAMED_TRAILS = etree.XPath(
     ".//a[following-sibling::node()[1][self::text()][string-length(normalize-space()) = 1]"
     "[contains('›»>→', normalize-space())]][following-sibling::a]/parent::*[not(ancestor::li or ancestor::td[p])]"
 )
-_BAR_NAME = re.compile(r"paginat|pager|paging|page-?(?:nav|numbers|links)|post-?nav|nav-links|prev|next", re.I)
+_BAR_NAME = re.compile(
+    r"paginat|pager(?![a-z])|paging|page-?(?:nav|numbers|links)|post-?nav|nav-links|prev-?next", re.I
+)
 _PAGE_NUMBER = re.compile(r"(?:page ?)?\d{1,5}", re.I)
 
 
@@ -38,7 +42,7 @@ class Pagination(NamedTuple):
 
 def find_breadcrumbs(page: HtmlPage) -> Element | None:
     """The first visible trail. Pages repeat it at their foot, or for another size of screen."""
-    named = _NAMED_TRAILS(page.body) if b"rumb" in page.source else []
+    named: list[Element] = _NAMED_TRAILS(page.body) if b"rumb" in page.source else []
     for trail in named[:_MOST_CANDIDATES]:
         if trail.tag not in ("a", "li", "script") and _is_trail(trail, page):
             # The bar that holds the list often holds a menu or a button too.
@@ -64,19 +68,21 @@ def _is_visible(element: Element, page: HtmlPage) -> bool:
 
 
 def find_pagination(page: HtmlPage) -> Pagination:
-    turns: dict[str, Element] = {}
-    numbers: dict[Element, list[Element]] = {}
-    bars: dict[Element, None] = {}
+    groups: dict[object, dict[Element, Element]] = {}  # each link with its bar, by direction or, for numbers, by bar
     for link, direction in islice(_candidates(page), _MOST_CANDIDATES):
-        bar = _bar(link, is_declared=bool(declared_direction(link)))
-        if bar is None or not _is_visible(link, page):
-            continue
-        bars[bar] = None
-        if not direction:
-            numbers.setdefault(bar, []).append(link)
-        elif direction not in turns or len(text_of(link)) >= len(text_of(turns[direction])):
-            turns[direction] = link
-    return Pagination([*turns.values(), *next(reversed(numbers.values()), [])], list(bars))
+        if (bar := _bar(link)) is not None and _is_visible(link, page):
+            groups.setdefault(direction or bar, {})[link] = bar
+    turns = [groups.pop(direction, {}) for direction in ("Previous", "Next")]
+    numbers = list(groups.values())
+    links = list(numbers[-1]) if numbers else []
+    bars = [bar for group in numbers for bar in group.values()]
+    for group in turns:
+        # The link that says most stands for the others with its target.
+        targets = {link.get("href"): link for link in sorted(group, key=lambda link: len(text_of(link)))}
+        if len(targets) <= _MOST_TARGETS:
+            links += targets.values()
+            bars += group.values()
+    return Pagination(links, bars)
 
 
 def _candidates(page: HtmlPage) -> Iterator[tuple[Element, str | None]]:
@@ -88,20 +94,28 @@ def _candidates(page: HtmlPage) -> Iterator[tuple[Element, str | None]]:
         label = text_of(link)
         if direction := declared_direction(link) or label_direction(label):
             yield link, direction
-        elif _PAGE_NUMBER.fullmatch(label):
+        elif _PAGE_NUMBER.fullmatch(label) and any(map(_is_named_bar, islice(link.iterancestors(), _BAR_LEVELS))):
             yield link, None
 
 
-def _bar(link: Element, is_declared: bool) -> Element | None:
+def _bar(link: Element) -> Element | None:
     """The pagination bar around a link, or the link itself if it stands alone. None if it is part of the content."""
-    bar = link if is_declared and not _is_in_sentence(link) else None
+    bar = link if declared_direction(link) and not _is_in_sentence(link) else None
     for box in islice(link.iterancestors(), _BAR_LEVELS):
         if box.tag in ("body", "main", "article") or has(box, "h1") or len(text_of(box)) > _LONGEST_BAR:
             break
-        is_named = _BAR_NAME.search(f"{classes_of(box)} {box.get('id', '')} {box.get('aria-label', '')}")
-        if is_named or (box.tag == "table" and _only_turns_pages(box)):
+        is_bar = _is_named_bar(box) and _caption_length(box) <= _LONGEST_CAPTION
+        if is_bar or (box.tag == "table" and _only_turns_pages(box)):
             bar = box
     return None if is_inside(link, "aside", "pre", "code") else bar
+
+
+def _is_named_bar(box: Element) -> bool:
+    return _BAR_NAME.search(f"{classes_of(box)} {box.get('id', '')} {box.get('aria-label', '')}") is not None
+
+
+def _caption_length(box: Element) -> int:
+    return len(text_of(box)) - sum(len(text_of(link)) + 1 for link in box.iter("a"))
 
 
 def _is_in_sentence(link: Element) -> bool:

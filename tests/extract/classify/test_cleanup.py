@@ -124,10 +124,11 @@ def test_page_numbers_are_one_line_after_the_content():
     assert "Next" in lines(html, "agent-navigation")
 
 
-def test_related_cards_keep_their_heading_and_one_link_each():
-    card = '<div><a href="/{0}"><img src="/a.jpg"></a><h3><a href="/{0}">The {0}</a></h3><a href="/{0}">{0}</a></div>'
-    html = article("", f'<aside class="related"><h2>More boats</h2>{"".join(map(card.format, BOATS[:3]))}</aside>')
-    assert lines(html)[5:] == ["More boats", "The Heron", "The Moorhen", "The Kingfisher"]
+def test_a_template_s_related_cards_keep_their_heading_and_one_link_each():
+    card = '<li><a href="/{0}"><img src="/a.jpg"></a><h3><a href="/{0}">The {0}</a></h3><a href="/{0}">{0}</a></li>'
+    related = f'<div id="mw-normal-catlinks"><ul>{"".join(map(card.format, BOATS[:3]))}</ul></div>'
+    html = chosen(paragraphs()).replace("<footer>", f"{related}<footer>")
+    assert lines(html)[5:] == ["The Heron", "The Moorhen", "The Kingfisher"]
 
 
 def test_a_shop_page_with_much_prose_still_lists_its_wares():
@@ -162,7 +163,8 @@ def test_a_row_of_labels_goes_with_its_values():
         '<a href="/c">Locks</a></div></div><div><p>by</p><p class="post-author">keeper</p></div><p>Tags:</p></div>'
     )
     html = page(f'<main><h1>The lock</h1><div class="entry-content">{paragraphs(PROSE[:1])}</div>{row}</main>')
-    assert lines(html) == ["The lock", PROSE[0]]
+    assert lines(html, "main-content-only") == ["The lock", PROSE[0]]
+    assert lines(html)[2:4] == ["Posted", "3 May 2024 in Locks by keeper"]
 
 
 @pytest.fixture
@@ -231,7 +233,7 @@ def test_the_date_of_something_else_is_not_the_page_s(head, body):
 def test_a_passage_that_two_parts_of_a_page_hold_is_written_once(only_prose):
     said = f"{PROSE[0]} {PROSE[1]}"
     html = page(f'<main><h1>The lock</h1><div class="lead">{said}</div>{paragraphs([PROSE[2], said, PROSE[3]])}</main>')
-    assert lines(html, url="https://example.test/lock") == ["The lock", said, *PROSE[2:]]
+    assert lines(html, "main-content-only", "https://example.test/lock") == ["The lock", said, *PROSE[2:]]
 
 
 def test_a_definition_keeps_its_term(only_prose):

@@ -7,7 +7,8 @@ from stylo_extract.blocks.types import Link
 from stylo_extract.common import Role
 from stylo_extract.dom.tree import Element, classes_of, tidy
 
-_NAME = re.compile(r"(?<![a-z])(?:(prev(?:ious)?)|next)(?![a-z])")
+# A name such as `next`, `nav-next` or `next-page`, but not `next-steps`.
+_NAME = re.compile(r"(?<![a-z])(?:(prev(?:ious)?)|next)(?:[-_]*(?:page|post|link|article|chapter))?(?!\S)")
 _LABEL = re.compile(
     r"\W*(?:go to (?:the )?)?(?:(prev(?:ious)?|older)|next|newer)"
     r"(?: (?:page|posts?|topic|chapter|section|article|entry|entries))?[\s:›»→>]*",
@@ -20,10 +21,11 @@ _ARROWS = " ‹›«»←→<>"
 def declared_direction(link: Element) -> str | None:
     """The word Previous or Next, if the markup of the link or of the box around it says which way it leads."""
     parent = link.getparent()
-    is_alone = link.getprevious() is None or link.getnext() is None
-    box = classes_of(parent) if parent is not None and is_alone and len(parent.findall("a")) == 1 else ""
+    is_alone = parent is not None and link.getprevious() is None and link.getnext() is None
+    box = classes_of(parent) if parent is not None and is_alone else ""
     for markup in (link.get("rel", ""), classes_of(link), box):
-        if len(found := _NAME.findall(markup.lower())) > 0 and len(set(map(bool, found))) == 1:
+        found = _NAME.findall(markup.lower())
+        if len(set(map(bool, found))) == 1:
             return "Previous" if found[0] else "Next"
     described = label_direction(link.get("aria-label") or link.get("title", ""))
     return described or _ACCESS_KEYS.get(link.get("accesskey", "").lower())

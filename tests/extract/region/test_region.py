@@ -1,0 +1,70 @@
+"""Where the default profile finds the content."""
+
+import numpy as np
+import pytest
+
+from stylo_extract import extract
+from stylo_extract.blocks.read import read
+from stylo_extract.classify.block_stats import block_stats
+from stylo_extract.common import Options
+from stylo_extract.dom.parse import parse
+from stylo_extract.pipeline import convert
+from stylo_extract.region.find import choose_region
+from tests.extract.classify.pages import PROSE, URL, page, paragraphs
+
+CONTENT = f'<div id="text">{paragraphs(PROSE * 3)}</div>'
+OTHER = "".join(f"<p>Notice {n} of the trust, which has nothing to do with this page.</p>" for n in range(60))
+OTHER = f'<div id="other">{OTHER}</div>'
+
+
+def region(body):
+    """The ids of the region's containers, for a model that believes in PROSE and nothing else."""
+    parsed = parse(page(body), URL)
+    blocks = read(parsed, Options()).blocks
+    probabilities = np.array([0.9 if block.text in PROSE else 0.01 for block in blocks])
+    found = choose_region(parsed, blocks, block_stats(parsed, blocks), probabilities)
+    return [element.get("id", element.tag) for element in found]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (CONTENT + OTHER, ["text"]),
+        (f"<main>{CONTENT}{OTHER}</main>", ["main"]),
+        (f'<div id="column"><p>Old version</p>{CONTENT}</div>{OTHER}', ["column"]),
+        (f'<div id="hero"><h1>The lock</h1><p>Since 1790</p></div>{OTHER}<main>{CONTENT}</main>', ["hero", "main"]),
+        (
+            f'<h1>The lock</h1><div id="offer"><p>£32.00</p><p>In stock</p></div>{OTHER}{CONTENT}',
+            ["h1", "offer", "text"],
+        ),
+        (f'{CONTENT}{OTHER}<div id="more">{paragraphs()}</div>', ["text", "more"]),
+        (f'<div id="help-popup"><div>{paragraphs(PROSE[:1])}</div></div>{OTHER}<main>{CONTENT}</main>', ["main"]),
+    ],
+)
+def test_the_region_is_whole_containers(body, expected):
+    assert region(body) == expected
+
+
+def test_nothing_in_the_region_is_left_to_the_model():
+    parts = [
+        '<div role="alert">This version is no longer maintained.</div>',
+        "<table><tr><th>~<th>Matches<tr><td>!~<td>Does not match</table>",
+        '<div class="buttons"><a class="button" href="/booth">Read the booth guide</a></div>',
+        '<h2>See also</h2><ul><li><a href="/weirs">Weirs</a></ul>',
+    ]
+    text = extract(page(f"<main>{parts[0]}<h1>The lock</h1>{CONTENT}{''.join(parts[1:])}</main>"), URL).text
+    for said in ("no longer maintained", "Does not match", "Read the booth guide", "See also", "Weirs"):
+        assert said in text
+
+
+def test_what_is_outside_the_region_is_explained():
+    result = convert(page(f"<main><h1>The lock</h1>{CONTENT}</main>"), URL, None, Options(explain=True))
+    assert "Gift shop" not in result.text
+    assert {removal.element for removal in result.removals} == {"header", "footer"}
+
+
+@pytest.mark.parametrize(
+    "body", ["<footer>Closed today</footer>", '<nav><a href="/a">Closed today</a></nav>', "Closed today"]
+)
+def test_visible_text_never_gives_empty_output(body):
+    assert extract(body, URL).text == "Closed today"
