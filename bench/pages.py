@@ -16,7 +16,6 @@ class Corpus:
     name: str
     pages: list[bytes]
     is_wcxb: bool
-    platforms: bool  # whether platform templates may be used
 
     def nearest(self, size: int) -> list[bytes]:
         return sorted(self.pages, key=lambda page: abs(len(page) - size))
@@ -27,8 +26,7 @@ def load(folder: Path | None, most: int) -> Corpus:
     if folder is None:
         if not PYTHON_MANUAL.is_dir():
             raise Unmeasurable("there are no pages; run `apt-get install python3.11-doc`, or give --pages FOLDER")
-        # Sphinx's template would take every page, and neither the classifier nor a layout would be measured.
-        return Corpus("the Python 3.11 manual", _read(PYTHON_MANUAL, most), is_wcxb=False, platforms=False)
+        return Corpus("the Python 3.11 manual", _read(PYTHON_MANUAL, most), is_wcxb=False)
     if (folder / "dev/ground-truth").is_dir():
         folder /= "dev"
     if (folder / "ground-truth").is_dir():
@@ -36,8 +34,8 @@ def load(folder: Path | None, most: int) -> Corpus:
         whole = [page for page in _read(folder, most) if b"<script" in page]
         if not whole:
             raise Unmeasurable("none of these pages has kept its scripts; raise --count")
-        return Corpus(f"WCXB's {folder.resolve().name} split", whole, is_wcxb=True, platforms=True)
-    return Corpus(folder.resolve().name, _read(folder, most), is_wcxb=False, platforms=True)
+        return Corpus(f"WCXB's {folder.resolve().name} split", whole, is_wcxb=True)
+    return Corpus(folder.resolve().name, _read(folder, most), is_wcxb=False)
 
 
 def _read(folder: Path, most: int) -> list[bytes]:

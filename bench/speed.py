@@ -101,7 +101,7 @@ def time_pages(corpus: Corpus) -> list[Timing]:
     from resiliparse.extract.html2text import extract_plain_text
 
     logging.disable()
-    options = Options(skip=frozenset(() if corpus.platforms else ("platforms",)))
+    options = Options()
     learner, watch, parser = Learner(), Stopwatch(), lxml.etree.HTMLParser(encoding="utf-8", huge_tree=True)
     peers = {
         "parse": lambda html: lxml.etree.fromstring(html, parser),

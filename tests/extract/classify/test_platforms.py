@@ -15,7 +15,6 @@ PAGES = {
     "mediawiki": (URL, GENERATOR % "MediaWiki 1.39" + f'<div id="mw-content-text">{POST}</div>'),
     "phpbb": (URL, f'<div id="phpbb"><div class="postbody"><div class="content">{POST}</div></div></div>'),
     "reddit": ("https://www.reddit.com/r/a", f'<shreddit-comment><div slot="comment">{POST}</div></shreddit-comment>'),
-    "sphinx": (URL, f'<div class="body">{POST}</div><div class="sphinxsidebar"></div>'),
     "stack-exchange": (URL, f'<div id="question-header"></div><div class="js-post-body">{POST}</div>'),
     "substack": (
         "https://substack.com/@a/note/1",

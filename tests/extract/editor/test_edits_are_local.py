@@ -40,7 +40,7 @@ PARTS = (
 FRAME = (
     "<header><a href=/>{2}</a><nav><ul><li><a href=/a>{1}</a></li><li><a href=/b>{1}</a></li></ul></nav></header>"
     "<nav class=breadcrumb aria-label=Breadcrumb><a href=/>{1}</a> <a href=/docs>{1}</a></nav>"
-    "<main><div class=body><h1>TITLE</h1>CONTENT</div></main>"
+    "<main><div class=body id=mw-content-text><h1>TITLE</h1>CONTENT</div></main>"
     "<aside class=side><h2>{2}</h2><p>{8} <a href=/c>{2}</a></p>"
     "<table><tbody><tr><td>{1}</td><td>{1}</td></tr><tr><td>{1}</td><td>{1}</td></tr></tbody></table></aside>"
     "<footer><p>{6}</p><div class=legal>{4} <a href=/terms>{1}</a></div></footer>"
@@ -61,7 +61,7 @@ def make_page(rng, kind):
     def words(count):
         return " ".join(islice(unused, count))
 
-    head = "<meta name=generator content='Sphinx 7'>" if kind == "platform" else ""
+    head = "<meta name=generator content='MediaWiki 1.43'>" if kind == "platform" else ""
     content = "".join(rng.sample(PARTS, 8))
     content += NOTES if "#fn1" in content else ""
     if kind == "thin":
