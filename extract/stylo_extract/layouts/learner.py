@@ -17,7 +17,7 @@ from stylo_extract.layouts.fingerprint import Frame, fingerprint
 from stylo_extract.layouts.host_layouts import HostLayouts, log, open_layout_store
 from stylo_extract.layouts.model import MAX_LAYOUTS, Layout, Variant
 from stylo_extract.layouts.store import LayoutStore, SqliteLayoutStore, StoreError
-from stylo_extract.layouts.update import update_layout
+from stylo_extract.layouts.update import has_same_content, update_layout
 from stylo_extract.layouts.validate import cached_region, has_content
 from stylo_extract.region.find import Region
 
@@ -94,7 +94,7 @@ class Learner:
         # The classifier reads the whole page, and so may find gated text that a hit would not.
         if learn and len(page.withheld) == withheld:
             self._pending.append(_ClassifiedPage(host, page, frame, region, refused))
-        if refused and region == cached:
+        if refused and cached and has_same_content(page, cached, region):
             self._count_hit(host, refused)
             return region, "hit"
         return region, "refit" if refused else "novel"

@@ -34,7 +34,7 @@ def update_layout(layout: Layout, page: HtmlPage, region: Region, last_hit: floa
     layout.pages = [*layout.pages, page.checksum][-_KEPT_PAGES:]
     layout.seen = int(time.time())
     located = located_variants(layout.variants, page)
-    right = [(variant, found) for variant, found in located if _has_same_content(page, found, region)]
+    right = [(variant, found) for variant, found in located if has_same_content(page, found, region)]
     if not right and (new := _new_variant(page, region)):
         if layout.state == "fitted" and last_hit is not None:
             new.replacing_since = time.time()
@@ -98,7 +98,7 @@ def _add_version(layout: Layout, variant: Variant) -> str | None:
     return reason if is_drift else None
 
 
-def _has_same_content(page: HtmlPage, one: Region, other: Region) -> bool:
+def has_same_content(page: HtmlPage, one: Region, other: Region) -> bool:
     """Whether two regions differ by no more than wrappers, boilerplate, breadcrumbs and pagination."""
     return one == other or _content(page, one) == _content(page, other)
 

@@ -170,7 +170,7 @@ def test_pages_of_one_frame_may_have_different_containers():
 def test_regions_that_differ_only_by_boilerplate_confirm_each_other():
     menu = '<nav><a href="/a">Tides</a> <a href="/b">Charts</a></nav>'
     site = Site()
-    assert [site.visit(post(n, after=menu), "main" if n % 2 else "article") for n in range(4)][-1] == "hit"
+    assert [site.visit(post(n, after=menu), "main" if n % 2 else "article") for n in range(30)][3:] == ["hit"] * 27
 
 
 @pytest.mark.parametrize("first", [0, 1])

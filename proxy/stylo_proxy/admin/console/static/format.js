@@ -49,6 +49,8 @@ const TYPES = {
 };
 export const clientType = (type) => TYPES[type] ?? type.charAt(0).toUpperCase() + type.slice(1);
 
+export const roleName = (role) => role.replace(/\B[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+
 export const MATCHES = {
   operator: "Your template applies to this page",
   platform: "A built-in template for the site's software chose the content",
