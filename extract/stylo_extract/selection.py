@@ -151,8 +151,7 @@ def _automatic(page: HtmlPage, options: Options, learner: Learner | None, learn:
 def by_classifier(page: HtmlPage, options: Options) -> PageBlocks:
     """All of the page's blocks, each with the role that the classifier gives it."""
     page_blocks = read(page, options)
-    for block, role in zip(page_blocks.blocks, classify(page, page_blocks.blocks), strict=True):
-        block.role = role
+    classify(page, page_blocks.blocks)
     return page_blocks
 
 

@@ -1,4 +1,4 @@
-"""Gives every block its role, with the model that `python -m bench.model.train` writes to model.json."""
+"""Gives every block its role and reason, with the model that `python -m bench.model.train` writes to model.json."""
 
 import json
 from collections.abc import Mapping
@@ -9,13 +9,12 @@ from typing import Any
 from stylo_extract.blocks.types import Block
 from stylo_extract.classify.block_stats import BlockStats, block_stats
 from stylo_extract.classify.context import BlockContext
-from stylo_extract.classify.decision import choose
+from stylo_extract.classify.decision import RULES, decide
 from stylo_extract.classify.features import Lexicon, features
 from stylo_extract.classify.lexicon import Vocabulary
 from stylo_extract.classify.roles import name_roles
 from stylo_extract.classify.tree_index import Floats
 from stylo_extract.classify.trees import BoostedTrees
-from stylo_extract.common import Role
 from stylo_extract.dom.parse import HtmlPage
 
 
@@ -37,11 +36,14 @@ def shipped_model() -> BlockClassifier:
     return BlockClassifier(json.loads((files(__package__) / "model.json").read_bytes()))
 
 
-def classify(page: HtmlPage, blocks: list[Block]) -> list[Role]:
-    """One role for each block. The blocks themselves are left as they are."""
+def classify(page: HtmlPage, blocks: list[Block]) -> None:
+    """Give each block its role, and the reason why it is or is not content."""
     if not blocks:
-        return []
-    facts = block_stats(page, blocks)
-    probabilities, columns = shipped_model().predict(facts)
-    context = BlockContext(blocks, facts, columns)
-    return name_roles(choose(probabilities, context), context)
+        return
+    stats = block_stats(page, blocks)
+    probabilities, columns = shipped_model().predict(stats)
+    context = BlockContext(blocks, stats, probabilities, columns)
+    decision = decide(context, RULES)
+    for block, role, reason in zip(blocks, name_roles(decision.kept, context), decision.reasons, strict=True):
+        block.role = role
+        block.reason = reason

@@ -1,37 +1,45 @@
-"""Selection rules that keep blocks which the model dropped, because they belong with kept ones."""
+"""Finds blocks to keep although the model doubts them, because they belong with kept ones. See `decision.RULES`."""
 
 import numpy as np
 
-from stylo_extract.classify.block_stats import ALERTED, CODE, SAME_PAGE, TABLE
-from stylo_extract.classify.context import SHORT, WRITTEN_TAGS, BlockContext
+from stylo_extract.classify.block_stats import ALERTED, CODE, QUOTED, SAME_PAGE, TABLE
+from stylo_extract.classify.context import SHORT, BlockContext
 from stylo_extract.classify.features import group_mean
-from stylo_extract.classify.tree_index import Flags, Floats
+from stylo_extract.classify.tree_index import Flags, running_total
 from stylo_extract.dom.tree import names
 
-_PLAIN_PAGE_BLOCKS = 60
+_PLAUSIBLE = 0.12  # probability enough where the page's structure speaks for the block
+_POSSIBLE = 0.04  # enough for unlinked text among the content of a small page
+_SMALL_PAGE_BLOCKS = 60
 _PLAYERS = names("iframe video audio lite-youtube lite-vimeo")
-_NAMED_APART = names("nav side related share promotion advert breadcrumb comments byline details")
+_NOT_CONTENT = names("nav side related share promotion advert breadcrumb comments byline details")
 
 
-def plain(page: BlockContext, kept: Flags) -> Flags:
-    """On a small page, all that stands with the content and is not named as something else."""
-    tree = page.tree
-    if len(kept) > _PLAIN_PAGE_BLOCKS:
+def small_page(page: BlockContext, kept: Flags) -> Flags:
+    """On a small page the model has little to go by, so all stays that stands with the content under a plain name."""
+    if len(kept) > _SMALL_PAGE_BLOCKS:
         return page.nothing()
+    tree = page.tree
     holds_all = tree.total(kept) == kept.sum()
     landmarks = np.flatnonzero(holds_all & page.stats.nodes_of("main", "article"))
     region = (landmarks if len(landmarks) else np.flatnonzero(holds_all))[-1]
-    named = tree.inside(page.stats.nodes_of(*_NAMED_APART) & ~holds_all)
-    with_title = tree.inside(tree.covers(page.title) & (page.count <= 5)) & (page.columns["linked"] < 0.5)
-    under_title = (page.columns["from_title"] >= 0) & ~page.under_related_heading
-    return np.asarray(((tree.chain == region).any(axis=0) | with_title) & under_title & ~named)
+    with_title = tree.inside(tree.covers(page.title) & (tree.count <= 5)) & (page.linked < 0.5)
+    beside = ((tree.chain == region).any(axis=0) | with_title) & (page.index >= page.title) & (page.size > 0)
+    # The labels in a row such as "Posted … in … by …" go with the date and the author.
+    credits = (tree.total(page.within("details", "byline")) > 0) & (page.node_size < SHORT)
+    named = tree.inside((page.stats.nodes_of(*_NOT_CONTENT) | credits) & ~holds_all)
+    plausible = page.probabilities >= np.where(page.linked > 0, _PLAUSIBLE, _POSSIBLE)
+    if not len(landmarks):
+        plausible &= page.linked < 0.5  # Without a landmark, the region may hold the site's menus too.
+    return np.asarray(beside & plausible & ~named & ~page.under_related_heading & ~page.site_boilerplate)
 
 
 def peers(page: BlockContext, kept: Flags) -> Flags:
     """The last posts of a thread or rows of a list, when most of what the same template wrote is kept."""
-    group = page.stats.path[page.tree.leaf]
-    written_apart = page.repeats[page.container] > 1
-    return np.asarray(written_apart & (group_mean(group, kept.astype(float), page.size + 0.01) > 0.6))
+    mostly_kept = group_mean(page.peer_group, kept.astype(float), page.size + 0.01) > 0.6
+    is_repeated = page.repeats[page.tree.container] > 1
+    is_text = (page.size > 0) & (page.linked < 0.5)
+    return np.asarray(is_repeated & mostly_kept & is_text & (page.probabilities >= _PLAUSIBLE))
 
 
 def reference(page: BlockContext, kept: Flags) -> Flags:
@@ -40,34 +48,66 @@ def reference(page: BlockContext, kept: Flags) -> Flags:
     content = (page.kept_share(kept) > 0.7) & (tree.total(kept) > 1)
     apart = page.stats.nodes_of("nav", "footer", "aside", "side", "details", "byline", "comments", "contents")
     within = tree.inside(content) & ~tree.inside(apart & (tree.total(kept) == 0))
-    columns = page.columns
-    data = (columns["kind"] == CODE) | (
-        (columns["kind"] == TABLE) & (columns["linked"] < 0.2) & (columns["digit"] > 0.1)
-    )
+    figures = (page.kind == TABLE) & (page.linked < 0.2) & (page.columns["digit"] > 0.1)
     lists = page.stats.nodes_of("disclosure")
     lists[lists] = [page.stats.markup[node].words[0] == "<dl" for node in np.flatnonzero(lists).tolist()]
-    return np.asarray(within & (data | tree.inside(lists)))
+    return np.asarray(within & ((page.kind == CODE) | figures | tree.inside(lists)))
 
 
-def holes(page: BlockContext, kept: Flags) -> Flags:
-    """Written text between kept blocks of its own container, and tables, figures and alerts among them."""
-    tree, columns = page.tree, page.columns
-    before, after = page.nearest_marked(kept)
+def illustrations(page: BlockContext, kept: Flags) -> Flags:
+    """A table, an alert or a figure between kept blocks."""
+    tree = page.tree
     around = tree.nearest(tree.total(kept) > 0)
-    between = (before >= tree.start[around]) & (after < tree.end[around])
-    if not (between := between & ~kept & (page.kept_share(kept)[around] > 0.5)).any():
-        return between
-    plain = between & ~page.heading & (around == page.container) & (columns["linked"] < 0.5)
-    for at in np.flatnonzero(plain).tolist():
-        plain[at] = page.blocks[at].element.tag in WRITTEN_TAGS and columns["doubt_near"][at] > -0.25
-    solid = (columns["nested"] == ALERTED) | ((columns["kind"] == TABLE) & (columns["linked"] < 0.5))
-    figure = tree.nearest(page.stats.nodes_of("figure") & (tree.total(columns["images"]) > 0))
-    solid |= (figure > 0) & (page.count[figure] <= 4) & (tree.wider[figure] == around)
-    return np.asarray(between & (plain | solid))
+    before, after = page.nearest_marked(kept)
+    between = (before >= tree.start[around]) & (after < tree.end[around]) & (page.kept_share(kept)[around] > 0.5)
+    figure = tree.nearest(page.stats.nodes_of("figure") & (tree.total(page.columns["images"]) > 0))
+    in_figure = (figure > 0) & (tree.count[figure] <= 4) & (tree.wider[figure] == around)
+    is_table = (page.kind == TABLE) & (page.linked < 0.5)
+    return np.asarray(between & (in_figure | is_table | (page.columns["nested"] == ALERTED)))
+
+
+def quotes(page: BlockContext, kept: Flags) -> Flags:
+    """A quotation in the run of the content. A post embedded from a social network is one, in a box named `social`."""
+    quoted = (page.columns["nested"] == QUOTED) & (page.size > 0) & ~kept
+    if not quoted.any():
+        return page.nothing()
+    apart = page.stats.nodes_of("aside", "side", "related", "review", "byline", "details", "comments")
+    return np.asarray(_following(page, kept, quoted) & ~page.tree.inside(apart & (page.tree.total(kept) == 0)))
+
+
+def embeds(page: BlockContext, kept: Flags) -> Flags:
+    """A video or a frame in the run of the content. It is only a short link, which the model takes for a menu's."""
+    found = _following(page, kept, (page.columns["links"] == 1) & ~kept & ~page.within("advert"))
+    for at in np.flatnonzero(found).tolist():
+        found[at] = page.blocks[at].anchor.tag in _PLAYERS
+    return found
+
+
+def _following(page: BlockContext, kept: Flags, candidates: Flags) -> Flags:
+    """The candidates that come just after a kept block, in a node whose other text is mostly kept."""
+    tree = page.tree
+    around = tree.nearest(tree.total(kept) > 0)
+    before = page.nearest_marked(kept)[0]
+    is_close = (before >= tree.start[around]) & (page.index - before <= 3)
+    return np.asarray(candidates & is_close & (page.kept_share(kept | candidates)[around] > 0.6))
+
+
+def standfirst(page: BlockContext, kept: Flags) -> Flags:
+    """A long line between the title and the first kept paragraph, which is often set apart from both."""
+    is_long = (page.size > SHORT) & (page.linked < 0.3) & (page.kind < CODE) & (page.index > page.title)
+    first_paragraph = (is_long & kept & ~page.heading).argmax()
+    opening = is_long & (page.index < first_paragraph) & ~kept[page.stats.original]
+    if not (opening.any() and page.heading[page.title]):
+        return page.nothing()
+    apart = page.stats.nodes_of("figure", "byline", "share", "advert", "promotion", "overlay", "consent", "nav")
+    # A page's description in its metadata is often this line.
+    is_declared = page.columns["declared"] > 0
+    plausible = page.probabilities > np.where(page.index == page.title + 1, _POSSIBLE, 2 * _PLAUSIBLE)
+    return np.asarray(opening & (is_declared | plausible) & ~page.tree.inside(apart & ~page.tree.covers(page.title)))
 
 
 def terms(page: BlockContext, kept: Flags) -> Flags:
-    """A kept definition keeps its term, which is often only a link."""
+    """The term of a kept definition, which is often only a link."""
     found = page.nothing()
     for at in np.flatnonzero(~kept[:-1] & kept[1:]).tolist():
         found[at] = page.blocks[at].element.tag == "dt"
@@ -75,108 +115,100 @@ def terms(page: BlockContext, kept: Flags) -> Flags:
 
 
 def card_links(page: BlockContext, kept: Flags) -> Flags:
-    """A kept card that has lost its link gets back the longest."""
-    tree, linked = page.tree, page.columns["linked"] * page.size
-    cards = (page.repeats >= 3) & (page.count > 1) & (tree.total(linked * kept) == 0) & (tree.total(linked) > 8)
-    share = page.kept_share(kept)
-    on_sale = (page.count <= 20) & (share > 0.35) & (page.node_size < 900) & (tree.total(page.priced) > 0)
-    cards &= on_sale | ((page.count <= 12) & (share > 0.5) & (page.node_size < 600))
-    added = page.nothing()
+    """The longest link of a kept product card that has none left."""
+    tree = page.tree
+    linked = page.linked * page.size
+    cards = (page.repeats >= 3) & (tree.count > 1) & (tree.count <= 20) & (page.node_size < 900)
+    cards &= (tree.total(linked * kept) == 0) & (tree.total(linked) > 8) & (page.kept_share(kept) > 0.35)
+    cards &= (tree.total(page.priced) > 0) | (tree.total(linked * page.heading) > 0)
+    found = page.nothing()
     for start, end in zip(tree.start[cards].tolist(), tree.end[cards].tolist(), strict=True):
-        added[start + (linked[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
-    return added
-
-
-def card_prices(page: BlockContext, kept: Flags) -> Flags:
-    """A card whose name is kept keeps its price."""
-    tree, columns = page.tree, page.columns
-    if not page.priced.any():
-        return page.nothing()
-    named = kept & (columns["linked"] > 0.5)
-    cards = (page.repeats >= 3) & (page.count <= 15) & (tree.total(named) > 0) & (tree.total(kept & page.priced) == 0)
-    return page.priced & tree.inside(cards)
+        found[start + (linked[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
+    return found
 
 
 def authors(page: BlockContext, kept: Flags) -> Flags:
-    """Each kept post of a thread gets the first name that stands in it."""
+    """The first name in each kept post of a thread."""
     tree = page.tree
+    found = page.nothing()
     # A short post in a box named `user-content` is no name.
-    named = page.stats.nodes_of("byline") & ~page.stats.nodes_of("body") & (page.node_size < 300)
-    if not named.any():
-        return page.nothing()
-    names = tree.inside(named) & (page.size > 1) & (page.size < SHORT)
-    posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~names)) > 0) & (tree.total(names) > 0)
+    bylines = page.stats.nodes_of("byline") & ~page.stats.nodes_of("body") & (page.node_size < 300)
+    if not bylines.any():
+        return found
+    is_name = tree.inside(bylines) & (page.size > 1) & (page.size < SHORT)
+    posts = (page.repeats >= 2) & (tree.total(page.size * (kept & ~is_name)) > 0) & (tree.total(is_name) > 0)
     post = tree.nearest(posts)
-    in_thread = names & (post > 0) & page.within("post", "comments", "article")
-    added = page.nothing()
-    added[np.flatnonzero(in_thread)[np.unique(post[in_thread], return_index=True)[1]]] = True
-    return added
+    in_thread = is_name & (post > 0) & page.within("post", "comments", "article")
+    found[np.flatnonzero(in_thread)[np.unique(post[in_thread], return_index=True)[1]]] = True
+    return found
 
 
 def offer(page: BlockContext, kept: Flags) -> Flags:
     """The first price after a product's name, and the stock and variants that stand near it."""
-    columns, facts = page.columns, page.stats.page
+    facts = page.stats.page
+    is_product = facts["schema_product"] or facts["og_type"] == 2 or facts["url_product"]
     elsewhere = page.stats.nodes_of("nav", "related", "card", "overlay") & ~page.tree.covers(page.title)
-    own = (columns["from_title"] > -4) & (page.size < 3 * SHORT) & ~page.tree.inside(elsewhere)
+    own = (page.index > page.title - 4) & (page.size < 3 * SHORT) & ~page.tree.inside(elsewhere)
     priced = own & page.priced
     first = int(priced.argmax())
-    declared = facts["schema_product"] or facts["og_type"] == 2 or facts["url_product"]
-    if not priced[first] or first - page.title > (80 if declared else 10 * page.within("price")[first]):
+    if not priced[first] or first - page.title > (80 if is_product else 10 * page.within("price")[first]):
         return page.nothing()
     away = np.abs(page.index - first)
-    beside = own & (columns["is_copy"] == 0) & (((away == 1) & priced) | ((away < 25) & page.within("offer")))
+    beside = own & (page.columns["is_copy"] == 0) & (((away == 1) & priced) | ((away < 25) & page.within("offer")))
     return np.asarray((away == 0) | beside)
 
 
-def embeds(page: BlockContext, kept: Flags) -> Flags:
-    """A video or a frame in the run of the content. It is only a short link, which the model takes for a menu's."""
-    tree, found = page.tree, page.nothing()
-    around, before = tree.nearest(tree.total(kept) > 0), page.nearest_marked(kept)[0]
-    close = (page.kept_share(kept)[around] > 0.6) & (before >= tree.start[around]) & (page.index - before < 3)
-    for at in np.flatnonzero(close & ~kept & (page.columns["links"] == 1) & ~page.within("advert")).tolist():
-        found[at] = page.blocks[at].anchor.tag in _PLAYERS
+def announced(page: BlockContext, kept: Flags) -> Flags:
+    """The list, table, code or text that a kept line announces with a colon."""
+    found = page.nothing()
+    following = page.next_text()
+    is_new = (page.columns["target"] != SAME_PAGE) & (page.columns["is_copy"] == 0)
+    lost = np.append(~kept & ~page.heading & is_new & (page.probabilities > _POSSIBLE), False)
+    for at in np.flatnonzero(kept & lost[following] & (page.size > 10)).tolist():
+        text = following[at]
+        if page.blocks[at].text.endswith((":", "：")) and text < page.tree.end[page.tree.container[at]]:
+            is_listed = bool(page.blocks[text].nests) or page.kind[text] in (CODE, TABLE)
+            found[text] = is_listed or page.probabilities[text] > 2 * _PLAUSIBLE
     return found
 
 
-def announced(page: BlockContext, kept: Flags, probabilities: Floats) -> Flags:
-    """What a kept line announces with a colon, and the first text under a heading that would stand over nothing."""
-    added, following = page.nothing(), page.next_text()
-    lost = np.append(~kept & ~page.heading & (page.columns["target"] != SAME_PAGE) & (probabilities > 0.1), False)
-    next_kept = page.nearest_marked(kept & (page.size > 0))[1]
-    for at in np.flatnonzero(kept & lost[following]).tolist():
-        block, text = page.blocks[at], following[at]
-        if page.blocks[text].text == block.text or page.columns["is_copy"][text]:
-            continue
-        is_likely = probabilities[at] > 0.5 and probabilities[text] > 0.18
-        if block.text.endswith((":", "：")) and page.size[at] > 10:
-            is_listed = bool(page.blocks[text].nests) or page.columns["kind"][text] in (CODE, TABLE)
-            added[text] = (is_listed or probabilities[text] > 0.25) and text < page.tree.end[page.container[at]]
-        elif block.level > 1 and is_likely and not page.columns["linked"][at]:
-            resumes = next_kept[text]
-            added[text] = resumes == len(kept) or 0 < page.blocks[resumes].level <= block.level
-    return added
+def headings(page: BlockContext, kept: Flags) -> Flags:
+    """The heading of a section whose first block, or most of whose text, is kept."""
+    found = page.nothing()
+    text = running_total(page.size * ~page.heading).tolist()
+    kept_text = running_total(page.size * (kept & ~page.heading)).tolist()
+    for at, end, _ in page.sections:
+        under = kept_text[end] - kept_text[at]
+        found[at] = under > 0 and (under > (text[end] - text[at]) / 2 or kept[at + 1])
+    return found
 
 
-def standfirst(page: BlockContext, kept: Flags, probabilities: Floats) -> Flags:
-    """A low-scoring sentence between the title and the first kept paragraph, which is often set apart from both."""
-    prose = (page.size > 2 * SHORT) & (page.columns["linked"] < 0.3) & (page.columns["ends_sentence"] > 0)
-    opening = (page.index > page.title) & (np.cumsum(kept & (page.size > SHORT) & ~page.heading) == 0)
-    return np.asarray(prose & opening & (probabilities > 0.3) & (page.columns["is_copy"] == 0))
+def title(page: BlockContext, kept: Flags) -> Flags:
+    """The heading that names the page. A linked one is more often the site's logo, so it must be the whole title."""
+    at = page.title
+    agreement = page.columns["in_title"][at]
+    found = page.nothing()
+    if page.linked[at] > 0.5:
+        found[at] = agreement > 0.95
+    else:
+        found[at] = agreement > 0.5 or (page.blocks[at].level == 1 and not page.within("nav", "footer")[at])
+    return np.asarray(found & page.heading)
 
 
 def pictures(page: BlockContext, kept: Flags) -> Flags:
     """Blocks without text, which training cannot label, follow the text around them."""
-    tree, has_text = page.tree, page.size > 0
-    if not has_text.any():
-        return ~has_text
+    tree = page.tree
+    has_text = page.size > 0
     around = tree.nearest(tree.total(has_text) > 0)
     before, after = page.nearest_marked(has_text)
     padded = np.append(kept, False)
-    left, right = padded[before] & (before >= tree.start[around]), padded[after] & (after < tree.end[around])
+    left = padded[before] & (before >= tree.start[around])
+    right = padded[after] & (after < tree.end[around])
     beside = (left & right) | ((left | right) & (page.kept_share(kept)[around] > 0.6))
     boilerplate = page.stats.nodes_of("nav", "share", "advert", "byline", "menu", "promotion", "related", "top")
-    apart = tree.inside(boilerplate & (tree.total(kept) == 0))
-    return np.asarray(~has_text & beside & ~apart)
+    return np.asarray(~has_text & beside & ~tree.inside(boilerplate & (tree.total(kept) == 0)))
 
 
-RULES = (reference, holes, terms, card_links, card_prices, authors, offer, embeds)
+def whole_groups(page: BlockContext, kept: Flags) -> Flags:
+    """The rest of a list, quote, alert or figure of which a part is kept."""
+    return np.asarray(np.bincount(page.groups, kept)[page.groups] > 0)

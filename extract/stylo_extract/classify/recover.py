@@ -122,10 +122,11 @@ def _admit(page: HtmlPage, page_blocks: PageBlocks, source: EmbeddedSource, embe
 def _read_embedded(embedded: HtmlPage, options: Options) -> PageBlocks:
     found = read(embedded, options)
     # A whole page in `noscript` brings its own menus.
-    has_landmarks = has(embedded.body, "nav", "footer", "header")
-    roles = classify(embedded, found.blocks) if has_landmarks else [Role.MAIN_CONTENT] * len(found.blocks)
-    for block, role in zip(found.blocks, roles, strict=True):
-        block.role = role
+    if has(embedded.body, "nav", "footer", "header"):
+        classify(embedded, found.blocks)
+    else:
+        for block in found.blocks:
+            block.role = Role.MAIN_CONTENT
     return found
 
 

@@ -11,21 +11,19 @@ from stylo_extract.common import Role
 
 _BY_KIND = {"heading": Role.HEADING, "table": Role.TABLE, "code": Role.CODE_BLOCK}
 _TOLD_BY_KIND = (Role.MAIN_CONTENT, Role.ARTICLE, Role.SUMMARY)
-_FEWEST_PRODUCTS = 4
 _BREADCRUMB_SEPARATOR = re.compile(r"\s[›»>/→]\s")
 
 
 def name_roles(kept: Flags, page: BlockContext) -> list[Role]:
-    blocks, stats, tree, columns = page.blocks, page.stats, page.tree, page.columns
+    blocks = page.blocks
+    columns = page.columns
     # A container of much of the content is the page's outer wrapper, whatever it is called.
-    small = tree.total(columns["size"] * kept) <= 0.3 * (columns["size"] * kept).sum()
-
-    around = stats.around(small)
+    around = page.stats.around(page.tree.total(page.size * kept) <= 0.3 * (page.size @ kept))
 
     def inside(*kinds: str) -> Flags:
         return of_kinds(around, kinds)
 
-    linked = columns["linked"] > 0.3
+    linked = page.linked > 0.3
     before_content = np.cumsum(kept) == 0
     outer = inside("header", "top", "footer", "bottom", "menu", "overlay")
     related = (inside("related") & ~outer) | (page.under_related_heading & ~inside("footer", "menu"))
@@ -34,9 +32,9 @@ def name_roles(kept: Flags, page: BlockContext) -> list[Role]:
         trail[at] = len(blocks[at].spans) > 2 and bool(_BREADCRUMB_SEPARATOR.search(blocks[at].text[:200]))
     crumbs = inside("breadcrumb") & ~inside("share")  # Only the first trail is named: pages repeat it at the foot.
     first = columns["is_copy"] == 0
-    # The first that holds names the block.
+    # The first that holds names the block. Related links have a role so that they are not taken for a menu.
     rules = [
-        (crumbs & (np.cumsum(~crumbs & (np.cumsum(crumbs) > 0)) == 0) & (columns["size"] > 1), Role.BREADCRUMB),
+        (crumbs & (np.cumsum(~crumbs & (np.cumsum(crumbs) > 0)) == 0) & (page.size > 1), Role.BREADCRUMB),
         (kept & (columns["from_title"] == 0) & (columns["level"] == 1) & (columns["in_title"] > 0.5), Role.TITLE),
         (kept & inside("card", "post", "comments") & (columns["card_repeats"] >= 3), Role.REPEATED_ITEM),
         (kept & (columns["declared"] > 0) & (np.abs(columns["from_title"] - 2) < 2), Role.SUMMARY),
@@ -47,17 +45,16 @@ def name_roles(kept: Flags, page: BlockContext) -> list[Role]:
         (inside("share"), Role.BOILERPLATE),
         (trail & ~inside("menu"), Role.BREADCRUMB),
         (
-            (inside("pagination") | page.pagers) & (columns["linked"] > 0) & (columns["target"] > SAME_PAGE) & first,
+            (inside("pagination") | page.pagers) & (page.linked > 0) & (columns["target"] > SAME_PAGE) & first,
             Role.RELATED_LINKS,
         ),
         (related & linked & first & (columns["target"] > SAME_PAGE), Role.RELATED_LINKS),
-        (_product_cards(kept, page) & ~outer, Role.RELATED_LINKS),
         (inside("form"), Role.FORM),
         (
             linked & before_content & inside("nav", "menu", "header", "top") & ~inside("aside", "side", "contents"),
             Role.PRIMARY_NAVIGATION,
         ),
-        (linked & (columns["size"] < 30 * (columns["links"] + 2)), Role.SECONDARY_NAVIGATION),
+        (linked & (page.size < 30 * (columns["links"] + 2)), Role.SECONDARY_NAVIGATION),
         (inside("footer", "bottom"), Role.FOOTER),
         (inside("header", "top"), Role.HEADER),
         (inside("aside", "side", "promotion", "overlay", "nav", "menu", "comments"), Role.BOILERPLATE),
@@ -71,21 +68,3 @@ def name_roles(kept: Flags, page: BlockContext) -> list[Role]:
         elif block.kind == "heading" and not kept[at] and not linked[at] and (below := following[at]) < len(blocks):
             roles[at] = roles[below] if linked[below] and not kept[below] else roles[at]
     return roles
-
-
-def _product_cards(kept: Flags, page: BlockContext) -> Flags:
-    """The name and the price on each card of a shop's grid. The model often prefers the prose around a grid to it."""
-    tree, columns, found = page.tree, page.columns, page.nothing()
-    if page.priced.sum() < _FEWEST_PRODUCTS or page.stats.page["schema_article"]:
-        return found
-    prices = tree.total(page.priced)
-    named = columns["linked"] * page.size * ~page.priced * (columns["target"] > SAME_PAGE) * (columns["is_copy"] == 0)
-    cards = (page.repeats >= _FEWEST_PRODUCTS) & (page.count <= 25) & (prices > 0) & (prices <= 5)
-    cards &= (tree.total(named) > 8) & (tree.total(named * kept) == 0) & (tree.start > page.title)
-    card = tree.outermost(cards)
-    nodes = np.unique(card[cards[card]]).tolist()
-    for node in nodes if len(nodes) >= _FEWEST_PRODUCTS else ():
-        start, end = tree.start[node], tree.end[node]
-        found[start + (named[start:end] * (1 + 9 * page.heading[start:end])).argmax()] = True
-        found[start + page.priced[start:end].argmax()] = True
-    return found

@@ -28,6 +28,11 @@ class TreeIndex:
         """For each node, how many blocks it holds."""
         return self.end - self.start
 
+    @cached_property
+    def container(self) -> Ints:
+        """For each block, the innermost of its nodes that holds other blocks too."""
+        return self.nearest(self.count > 1)
+
     def along(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """[step, block]: a value of each of the block's nodes."""
         return values.take(self.chain)
@@ -82,8 +87,10 @@ def build_tree_index(parents: list[int], leaves: list[int]) -> TreeIndex:
     while np.count_nonzero(steps[-1]):
         steps.append(parent[steps[-1]])
     chain = np.array(steps)
-    start, end = np.full(len(parent), len(leaves)), np.zeros(len(parent), np.intp)
-    nodes, positions = chain.ravel(), np.tile(np.arange(len(leaves)), len(chain))
+    start = np.full(len(parent), len(leaves))
+    end = np.zeros(len(parent), np.intp)
+    nodes = chain.ravel()
+    positions = np.tile(np.arange(len(leaves)), len(chain))
     np.minimum.at(start, nodes, positions)
     np.maximum.at(end, nodes, positions + 1)
     return TreeIndex(parent, start, end, steps[0], chain)

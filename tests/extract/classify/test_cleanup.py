@@ -3,7 +3,7 @@
 import pytest
 
 from stylo_extract import Extractor, extract
-from stylo_extract.classify.decision import choose
+from stylo_extract.classify.classifier import BlockClassifier
 from tests.extract.classify.pages import PROSE, URL, page, paragraphs, rendered, texts
 from tests.extract.classify.test_selection import BOATS, article
 
@@ -170,8 +170,9 @@ def test_a_row_of_labels_goes_with_its_values():
 @pytest.fixture
 def only_prose(monkeypatch):
     """A model that believes in nothing but sentences, so that the rules must do the rest."""
+    predict = BlockClassifier.predict
     monkeypatch.setattr(
-        "stylo_extract.classify.classifier.choose", lambda _, page: choose((page.size > 60) * 0.9, page)
+        BlockClassifier, "predict", lambda self, stats: ((stats.blocks["size"] > 60) * 0.9, predict(self, stats)[1])
     )
 
 

@@ -148,6 +148,17 @@ def test_teasers_after_an_article_and_its_own_table_of_contents_are_not_content(
     assert texts(tree, "//h2 | //h3 | //a") == BOATS[:4]
 
 
+def test_a_standfirst_and_a_quoted_post_stay_in_a_long_article():
+    standfirst = "After two dry summers, the trust is asking crews to share the lock and to wait for one another"
+    post = "Shut again, and nobody at the cottage!"
+    embed = f'<div class="social-embed"><blockquote class="twitter-tweet"><p>{post}</p></blockquote></div>'
+    text = paragraphs(f"Note {n}. {line}" for n in range(16) for line in PROSE)
+    header = f'<header><h1>The lock</h1><div class="teaser">{standfirst}</div></header>'
+    tree = rendered(page(f'<main>{header}<div class="entry-content">{text}{embed}{paragraphs()}</div></main>'))
+    assert texts(tree, "//p")[0] == standfirst
+    assert texts(tree, "//blockquote") == [post]
+
+
 def test_code_and_definitions_stay_whatever_their_wrapper_is_called():
     code = '<div class="tab-dropdown-select"><pre>lock --open</pre></div>'
     tree = rendered(article(f'{code}<dl><dt><a href="/paddle">paddle()</a><dd><div>New in 3.1.</div></dl>'))
