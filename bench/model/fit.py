@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 
 from bench.model.examples import Example
-from bench.model.votes import count_votes, vocabularies
+from bench.model.word_scores import count_words, vocabularies
 from stylo_extract.classify.features import Lexicon, features
 from stylo_extract.classify.lexicon import Vocabulary
 from stylo_extract.classify.trees import MAX_LEAVES
@@ -13,7 +13,7 @@ SEED = 7
 PARAMETERS = {
     "objective": "cross_entropy",
     "num_leaves": MAX_LEAVES,
-    "learning_rate": 0.07,
+    "learning_rate": 0.06,
     "extra_trees": True,
     "feature_fraction": 0.2,
     "min_data_in_leaf": 100,
@@ -27,35 +27,37 @@ PARAMETERS = {
     "verbose": -1,
 }
 ROUNDS = 400
-ROWS_PER_PAGE = 50
+ROWS_PER_PAGE = 60
 
 
 def fit(examples: list[Example]) -> dict:
     """The model, in the form that `BlockClassifier` reads."""
-    votes = count_votes(examples)
+    counts = count_words(examples)
     folds = {example.fold for example in examples}
-    names, *data = rows(examples, {fold: lexicon(votes, folds - {fold}) for fold in folds})
-    return vocabularies(votes, folds) | export(boost(*data), names)
+    names, *data = rows(examples, {fold: lexicon(counts, folds - {fold}) for fold in folds})
+    return vocabularies(counts, folds) | export(boost(*data), names)
 
 
-def lexicon(votes: dict, folds: set[int]) -> Lexicon:
-    return Lexicon(**{name: Vocabulary(words) for name, words in vocabularies(votes, folds).items()})
+def lexicon(counts: dict, folds: set[int]) -> Lexicon:
+    return Lexicon(**{name: Vocabulary(words) for name, words in vocabularies(counts, folds).items()})
 
 
 def rows(examples: list[Example], lexicons: dict[int, Lexicon]) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
     """Blocks drawn by weight. Each page is read with a lexicon that its host had no part in, as in serving."""
     random = np.random.default_rng(SEED)
-    tables, labels, weights = [], [], []
+    tables = []
+    labels = []
+    weights = []
     for example in examples:
         known = lexicons[example.fold]
-        if not example.real and random.random() < 0.5:
-            known = known._replace(text=Vocabulary({}))  # a page in a language that the lexicon does not know
+        if example.unknown_language:
+            known = known._replace(text=Vocabulary({}))
         columns = features(example.stats, known)
-        chance = np.minimum(example.weights * ROWS_PER_PAGE, 1)
-        drawn = random.random(len(chance)) < chance
+        probability = np.minimum(example.weights * ROWS_PER_PAGE, 1)
+        drawn = random.random(len(probability)) < probability
         tables.append(np.array(list(columns.values()), np.float32).T[drawn])
         labels.append(example.labels[drawn])
-        weights.append(example.weights[drawn] / chance[drawn] * 100)
+        weights.append(example.weights[drawn] / probability[drawn] * 100)
     return list(columns), np.concatenate(tables), np.concatenate(labels), np.concatenate(weights)
 
 

@@ -4,15 +4,16 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from bench.model.wcxb import words
+from bench.model.corpora import tokens
 
 _SEED = 3
 _MOST_PLACES = 30
 
 
 def label(texts: list[str], reference: str) -> np.ndarray:
-    blocks = [words(text) for text in texts]
-    page, wanted = [word for block in blocks for word in block], words(reference)
+    blocks = [tokens(text) for text in texts]
+    page = [word for block in blocks for word in block]
+    wanted = tokens(reference)
     found, used = _tile(page, wanted)
     ends = np.cumsum([len(block) for block in blocks])
     shares = np.array([found[end - len(b) : end].mean() if b else 0.0 for b, end in zip(blocks, ends, strict=True)])
@@ -47,9 +48,11 @@ def _tile(page: list[str], wanted: list[str]) -> tuple[np.ndarray, np.ndarray]:
                 ):
                     length += 1
                 runs.append((-length, start, at))
-    found, used = np.zeros(len(page), bool), np.zeros(len(wanted), bool)
+    found = np.zeros(len(page), bool)
+    used = np.zeros(len(wanted), bool)
     for length, start, at in sorted(runs):
-        here, there = slice(start, start - length), slice(at, at - length)
+        here = slice(start, start - length)
+        there = slice(at, at - length)
         free = ~(found[here] | used[there])
         if free.sum() >= _SEED:
             found[here] |= free

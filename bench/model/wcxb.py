@@ -15,10 +15,14 @@ FOLDS = 5
 
 @dataclass
 class Sample:
+    """A page, and the text that its corpus gives as its main content."""
+
     path: Path
     url: str | None
     kind: str
     reference: str
+    group: str = "WCXB"  # the row in which its score is reported; a page with none is not scored
+    is_for_training: bool = True
 
     @property
     def name(self) -> str:
@@ -33,8 +37,18 @@ class Sample:
         return zlib.crc32(self.host.encode()) % FOLDS
 
     def html(self) -> bytes:
-        """Saved as UTF-8, whatever its meta tag says."""
         return gzip.decompress(self.path.read_bytes())
+
+    def charset(self) -> str | None:
+        """The pages were saved as UTF-8, whatever their meta tags say."""
+        return "utf-8"
+
+    def words(self, text: str) -> list[str]:
+        return words(text)
+
+    def score(self, text: str) -> float:
+        """Word F1 against the reference."""
+        return f1(Counter(self.words(text)), Counter(self.words(self.reference)))
 
 
 def development_split(checkout: Path) -> list[Sample]:

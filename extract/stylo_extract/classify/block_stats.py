@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from stylo_extract.blocks.types import BOLD, ITALIC, Block, Nesting
+from stylo_extract.blocks.types import Block, Nesting
 from stylo_extract.classify.markup import BIT, ElementMarkup, describe
 from stylo_extract.classify.tree_index import Flags, Floats, Ints, TreeIndex, build_tree_index, integers
 from stylo_extract.common.hosts import split_url
@@ -16,9 +16,8 @@ from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.titles import declared_title
 from stylo_extract.dom.tree import Element, text_key, tidy
 
-_CHARACTERS = ("other", "upper", "digit", "stop", "comma", "currency", "wide", "symbol")
+_CHARACTERS = ("other", "digit", "stop", "currency", "wide", "symbol")
 _STOPS = ".!?。！？؟۔।"
-_COMMAS = ",;，、；،؛"
 # A Han, kana or Hangul character says about as much as this many Latin letters.
 _WIDE_WEIGHT = 2.5
 _WORD = re.compile(r"[^\W\d]+|\d|[©$€£|»›→?:@%]")
@@ -39,7 +38,6 @@ _PATHS = {
     "list": re.compile(r"/(?:collections?|category|categories|c|shop|tags?)(?:/|$)"),
     "docs": re.compile(r"\b(?:docs?|wiki|manual|reference|api)\b"),
     "article": re.compile(r"blog|/news/.|article|/20\d\d/"),
-    "service": re.compile(r"service|solution"),
 }
 
 
@@ -109,7 +107,8 @@ class _Nodes:
             self._numbers[element] = len(self.parents)
             self.elements.append(element)
             self.parents.append(parent)
-            self.markup.append(described := describe(element))
+            described = describe(element)
+            self.markup.append(described)
             self.paths.append(self._paths.setdefault((self.paths[parent], described.shape), len(self._paths) + 1))
         return self._numbers[element]
 
@@ -127,12 +126,11 @@ def _first_words(text: str) -> list[str]:
 
 @cache
 def _character_classes() -> NDArray[np.uint8]:
-    names = {"Lu": "upper", "Nd": "digit", "Sc": "currency", "Sm": "symbol", "So": "symbol"}
+    names = {"Nd": "digit", "Sc": "currency", "Sm": "symbol", "So": "symbol"}
     table = np.zeros(0x10000, np.uint8)
     table[:0x2E80] = [_CHARACTERS.index(names.get(unicodedata.category(chr(code)), "other")) for code in range(0x2E80)]
     table[0x3040:0xD7B0] = _CHARACTERS.index("wide")
     table[[ord(mark) for mark in _STOPS]] = _CHARACTERS.index("stop")
-    table[[ord(mark) for mark in _COMMAS]] = _CHARACTERS.index("comma")
     return table
 
 
@@ -144,28 +142,24 @@ def _characters(texts: list[str]) -> dict[str, Floats]:
     counts = np.bincount(slots, minlength=len(texts) * len(_CHARACTERS)).reshape(len(texts), -1).T.astype(float)
     count = dict(zip(_CHARACTERS, counts, strict=True))
     size = lengths + (_WIDE_WEIGHT - 1) * count["wide"]
-    shares = {name: count[name] / np.maximum(size, 1) for name in ("upper", "digit", "stop", "comma", "symbol")}
+    shares = {name: count[name] / np.maximum(size, 1) for name in ("digit", "stop", "symbol")}
     return shares | {
         "size": size,
         "currency": count["currency"],
         "ends_sentence": (classes[lengths.cumsum() - 1] == _CHARACTERS.index("stop")) * (lengths > 0) * 1.0,
-        "cut_short": np.array([text.endswith(("…", "...", "…]")) for text in texts], float),
     }
 
 
 def _spans(blocks: list[Block]) -> dict[str, Floats]:
     rows: list[float] = []
     for block in blocks:
-        length = linked = bold = italic = links = images = code = 0
+        length = linked = links = images = 0
         href = ""
         for span in block.all_spans():
             if span.kind == "image":
                 images += 1
             elif size := len(span.text.strip()):
                 length += size
-                code += span.kind == "code"
-                bold += size if span.style & BOLD else 0
-                italic += size if span.style & ITALIC else 0
                 linked += size if span.link else 0
             if span.link and span.link.href != href:
                 links += 1
@@ -173,9 +167,8 @@ def _spans(blocks: list[Block]) -> dict[str, Floats]:
         length = length or 1
         target = NO_LINK if not href else SAME_PAGE if href[0] == "#" else ABSOLUTE if href[:4] == "http" else RELATIVE
         nested = _nesting(block.nests[-1]) if block.nests else UNNESTED
-        rows += [linked / length, bold / length, italic / length]
-        rows += [links, images, code, target, nested, _KINDS[block.kind], block.level]
-    names = "linked", "bold", "italic", "links", "images", "code", "target", "nested", "kind", "level"
+        rows += [linked / length, links, images, target, nested, _KINDS[block.kind], block.level]
+    names = ("linked", "links", "images", "target", "nested", "kind", "level")
     return dict(zip(names, np.fromiter(rows, float, len(rows)).reshape(len(blocks), -1).T.copy(), strict=True))
 
 
@@ -193,7 +186,6 @@ def _repeats(page: HtmlPage, texts: list[str], words: list[list[str]], original:
     declared += [value for node in page.schema.nodes[:300] for key in keys if isinstance(value := node.get(key), str)]
     summary = tidy(" ".join(declared)[:6000])
     return {
-        "copies": np.bincount(original)[original] * np.array([text != "" for text in texts], float),
         "is_copy": (original < np.arange(len(texts))) * 1.0,
         "in_title": np.array([_share_of(title, text, own) for text, own in zip(texts, words, strict=True)], float),
         "declared": np.array([len(text) > 15 and text[:40] in summary for text in texts], float),
@@ -213,7 +205,5 @@ def _page_facts(page: HtmlPage) -> dict[str, float]:
     return {
         **{f"schema_{name}": any(t.endswith(ends) for t in page.schema.types) for name, ends in _SCHEMA_TYPES.items()},
         **{f"url_{name}": bool(pattern.search(url.netloc + url.path)) for name, pattern in _PATHS.items()},
-        "url_steps": len([step for step in url.path.split("/") if step]) if page.url else 2,
-        "url_hyphens": url.path.count("-"),
         "og_type": 2 if "product" in kind else 1 if kind == "article" else 0,
     }

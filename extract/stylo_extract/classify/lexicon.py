@@ -36,6 +36,7 @@ class Vocabulary:
             most=_by_name(np.maximum.reduceat(values, first)),
             mean=_by_name(np.add.reduceat(values, first) / counts[:, None]),
             page=dict(zip(PAGE_TYPES, self._types.take(np.unique(every), axis=0).mean(axis=0).tolist(), strict=True)),
+            known=np.count_nonzero(every) / max(len(every) - len(word_lists), 1),
         )
 
 
@@ -50,3 +51,4 @@ class WordScores(NamedTuple):
     most: dict[str, Floats]
     mean: dict[str, Floats]
     page: dict[str, float]
+    known: float  # the share of all the words that have a score
