@@ -7,7 +7,7 @@ from stylo_extract.dom.json_ld import clean, first
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import is_inside, text_key, text_of
 
-_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
+TITLE_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
 
 
 def site_name(page: HtmlPage) -> str:
@@ -41,7 +41,7 @@ def _brands(page: HtmlPage) -> set[str]:
 
 
 def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:
-    pieces = _SEPARATOR.split(title)[:21]  # parts, with the separators between them
+    pieces = TITLE_SEPARATOR.split(title)[:21]  # parts, with the separators between them
     if len(pieces) == 1:
         return title
     for cut in range(1, len(pieces), 2):

@@ -27,6 +27,8 @@ _LARGE_BOX = 3000
 _FEW_LINKS = 8
 _MOST_SEARCHED = 2000  # elements
 
+# A term, a cell or a phrase is never boilerplate for its name, which in a manual is often that of a function.
+_BOXES = names("aside details dialog div fieldset footer form header ins li menu nav ol search section table ul")
 _NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
 _CURRENCY = r"[$€£¥₹₩₽円元]|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|Rs|kr|zł|Kč)(?![A-Za-z])\.?"
 PRICE = re.compile(rf"(?:{_CURRENCY})\s?\d|\d\s?(?:{_CURRENCY})")
@@ -136,7 +138,7 @@ def _is_filter(box: Candidate) -> bool:
 def _is_share_bar(box: Candidate) -> bool:
     labels = [len(text_of(control)) + 1 for control in box.element.iterdescendants("a", "button", "iframe")]
     is_short = len(box.text) < min(sum(labels) + _LABEL, _SMALL_BOX)
-    return 0 < max(labels, default=0) <= _LABEL and is_short and not box.has_price
+    return 0 < max(labels, default=0) <= _LABEL and is_short and not box.has_price and not has(box.element, "code")
 
 
 def _is_social_bar(box: Candidate) -> bool:
@@ -150,7 +152,7 @@ def _is_consent_dialog(box: Candidate) -> bool:
     asks = has(box.element, "button") or any(_ACCEPT.match(text_of(link)) for link in box.element.iter("a"))
     in_content = is_inside(box.element, "main", "article")
     is_notice = (asks and is_short) if in_content else (asks or (is_short and not has(box.element, *HEADINGS)))
-    return is_notice and not has(box.element, "pre") and _COOKIES.search(box.text) is not None
+    return is_notice and not has(box.element, "pre", "code") and _COOKIES.search(box.text) is not None
 
 
 def _is_dialog(box: Candidate) -> bool:
@@ -238,7 +240,8 @@ def _rules_for(words: tuple[str, ...]) -> list[BoilerplateRule]:
 
 def boilerplate_reason(element: Element, page: HtmlPage) -> str | None:
     """Why the element is boilerplate, if it is."""
-    if element.tag in _NOT_SEARCHED or not (rules := _rules_for(describe(element).words)):
+    is_box = element.tag in _BOXES or "-" in tag_of(element)
+    if not is_box or not (rules := _rules_for(describe(element).words)):
         return None
     if element.tag == "main" or has(element, "main") or _holds_the_title(element, page) or _is_named_section(element):
         return None

@@ -12,7 +12,8 @@ from stylo_extract.classify.block_stats import BlockStats, block_stats
 from stylo_extract.classify.tree_index import Flags, Floats
 from stylo_extract.common import Options
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of
+from stylo_extract.dom.titles import TITLE_SEPARATOR, declared_title
+from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of, text_key
 from stylo_extract.region.boilerplate import PRICE, boilerplate_reason
 
 # One container or a few, in document order, and none inside another. The body stands for the whole page.
@@ -47,19 +48,24 @@ def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probab
     gains = tree.totals(sizes * (_LOSS_COST * probabilities - (1 - probabilities)))
     nodes = tree.best_set(gains, _CONTAINER_COST * float(sizes @ probabilities))
     largest = max(nodes, key=gains.__getitem__)
-    essential = stats.tree.leaf[_essential_blocks(blocks, stats, probabilities, ~tree.in_boilerplate())].tolist()
+    essential = stats.tree.leaf[_essential_blocks(page, blocks, stats, probabilities, ~tree.in_boilerplate())].tolist()
     nodes = tree.outermost([largest, *(tree.box_beside(largest, node) for node in nodes + essential)])
     return tuple(stats.elements[node] for node in tree.widened(nodes, largest))
 
 
-def _essential_blocks(blocks: list[Block], stats: BlockStats, probabilities: Floats, eligible: Flags) -> list[int]:
+def _essential_blocks(
+    page: HtmlPage, blocks: list[Block], stats: BlockStats, probabilities: Floats, eligible: Flags
+) -> list[int]:
     """The page's title, and the price nearest to it. They are short, so they weigh too little to be chosen."""
-    agreement = stats.blocks["in_title"]
+    # A declared title opens with the page's own name. Its end is often the site's, which may be an H1 too.
+    opening = text_key(TITLE_SEPARATOR.split(declared_title(page))[0])
+    is_named = np.array([block.level > 0 and text_key(block.text) == opening for block in blocks])
+    agreement = stats.blocks["in_title"] + 2 * is_named
     levels = stats.blocks["level"]
-    is_title = (levels > 0) & (agreement > 0.5) | (levels == 1) & (probabilities > 0.2)
-    if not (is_title & eligible).any():
+    is_title = eligible & ((levels > 0) & (agreement > 0.5) | (levels == 1) & (probabilities > 0.2))
+    if not is_title.any():
         return []
-    title = int(((agreement + probabilities + (levels == 1)) * (is_title & eligible)).argmax())
+    title = int(((agreement + probabilities + (levels == 1)) * is_title).argmax())
     following = range(title, min(title + _PRICE_DISTANCE, len(blocks)))
     prices = (at for at in following if len(blocks[at].text) < _LONGEST_PRICE and PRICE.search(blocks[at].text))
     return [title, *islice((at for at in prices if eligible[at]), 1)]

@@ -68,6 +68,7 @@ def test_each_rule_removes_its_boilerplate_and_explains_it(reason):
         f'<section id="comments"><h2>Comments</h2><p class="comment">Marker: {PROSE[0]}</p></section>',
         f'<div class="cookie-policy"><h2>Marker cookies</h2>{paragraphs()}</div>',
         f"<header>{links(2)}<h2>Boats for every summer</h2></header>",
+        '<dl><dt id="socket.share">Marker(<a href="/int">int</a>)<dd>Shares it.</dl>',
         f'<a id="sharing"><p>Marker: {PROSE[0]}</p></a>',
     ],
 )

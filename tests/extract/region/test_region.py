@@ -17,9 +17,9 @@ OTHER = "".join(f"<p>Notice {n} of the trust, which has nothing to do with this 
 OTHER = f'<div id="other">{OTHER}</div>'
 
 
-def region(body):
+def region(body, title="The lock"):
     """The ids of the region's containers, for a model that believes in PROSE and nothing else."""
-    parsed = parse(page(body), URL)
+    parsed = parse(page(body, title), URL)
     blocks = read(parsed, Options()).blocks
     probabilities = np.array([0.9 if block.text in PROSE else 0.01 for block in blocks])
     found = choose_region(parsed, blocks, block_stats(parsed, blocks), probabilities)
@@ -43,6 +43,11 @@ def region(body):
 )
 def test_the_region_is_whole_containers(body, expected):
     assert region(body) == expected
+
+
+def test_the_site_s_name_is_not_taken_for_a_missing_title():
+    body = f"<div><h1>River trust handbook</h1></div>{OTHER}<main><h2>Locks</h2>{CONTENT}</main>"
+    assert region(body, "Locks | River trust handbook") == ["main"]
 
 
 def test_nothing_in_the_region_is_left_to_the_model():
