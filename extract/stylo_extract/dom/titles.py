@@ -60,6 +60,6 @@ def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:
     ends += ["".join(pieces[cut:]) for cut in range(2, len(pieces), 2) if 2 * len("".join(pieces[cut:])) > len(title)]
     # A book's or a site's name may be the only H1, above the page's own heading.
     if headings.isdisjoint(map(text_key, ends[: len(pieces) // 2 + 1])):
-        opening = page.body.find(".//main//h2")
-        headings |= set() if opening is None else {text_key(text_of(opening))} & {text_key(pieces[0])}
+        opening = page.body.xpath("(.//main | .//*[@role = 'main'])/descendant::h2[1]")
+        headings |= {text_key(text_of(heading)) for heading in opening} & {text_key(pieces[0])}
     return next((end for end in ends if text_key(end) in headings), title)
