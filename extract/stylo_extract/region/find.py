@@ -79,12 +79,19 @@ class _Containers:
         self._parents: list[int] = stats.tree.parent.tolist()
         self._body = stats.elements.index(page.body)
         self._nodes = range(self._body + 1, len(self._parents))  # those below the body
-        self._boilerplate = {node for node in self._nodes if boilerplate_reason(stats.elements[node], page)}
+        self._boilerplate: set[int] = set()  # the outermost
+        self._in_boilerplate = [False] * len(self._parents)
+        for node in self._nodes:
+            if self._in_boilerplate[self._parents[node]]:
+                self._in_boilerplate[node] = True
+            elif boilerplate_reason(stats.elements[node], page):
+                self._in_boilerplate[node] = True
+                self._boilerplate.add(node)
         self._sizes = self.totals(stats.blocks["size"])
 
     def in_boilerplate(self) -> Flags:
         """For each block, whether a boilerplate rule removes it from the body."""
-        return self._stats.tree.inside(np.isin(np.arange(len(self._parents)), list(self._boilerplate)))
+        return np.array(self._in_boilerplate).take(self._stats.tree.leaf)
 
     def totals(self, values: Floats) -> list[float]:
         """For each container, the sum over the blocks that would be written if it were the region."""
