@@ -32,7 +32,7 @@ class PreviewRequest(PageAddress):
     """A page to preview, and how to convert it."""
 
     profile: Profile | None = Field(default=None, description="By default, what the rules give an AI crawler.")
-    yaml: str | None = Field(default=None, description="A template to use in url of the saved one.")
+    yaml: str | None = Field(default=None, description="A template to use in place of the saved one.")
 
 
 class TemplateTestRequest(PreviewRequest):
@@ -40,7 +40,7 @@ class TemplateTestRequest(PreviewRequest):
 
     path: str = Field(default="/", max_length=MAX_URL, description="The page to fetch, or the address of `html`.")
     host: str | None = Field(default=None, max_length=MAX_HOST, description="By default, the template's.")
-    html: str | None = Field(default=None, description="A page to use in url of the origin's.")
+    html: str | None = Field(default=None, description="A page to use in place of the origin's.")
 
 
 class Preview(ResponseModel):
