@@ -7,7 +7,7 @@ from stylo_extract.dom.json_ld import clean, first
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import is_inside, text_key, text_of
 
-_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
+TITLE_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
 
 
 def site_name(page: HtmlPage) -> str:
@@ -41,7 +41,7 @@ def _brands(page: HtmlPage) -> set[str]:
 
 
 def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:
-    pieces = _SEPARATOR.split(title)[:21]  # parts, with the separators between them
+    pieces = TITLE_SEPARATOR.split(title)[:21]  # parts, with the separators between them
     if len(pieces) == 1:
         return title
     for cut in range(1, len(pieces), 2):
@@ -60,6 +60,6 @@ def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:
     ends += ["".join(pieces[cut:]) for cut in range(2, len(pieces), 2) if 2 * len("".join(pieces[cut:])) > len(title)]
     # A book's or a site's name may be the only H1, above the page's own heading.
     if headings.isdisjoint(map(text_key, ends[: len(pieces) // 2 + 1])):
-        opening = page.body.find(".//main//h2")
-        headings |= set() if opening is None else {text_key(text_of(opening))} & {text_key(pieces[0])}
+        opening = page.body.xpath("(.//main | .//*[@role = 'main'])/descendant::h2[1]")
+        headings |= {text_key(text_of(heading)) for heading in opening} & {text_key(pieces[0])}
     return next((end for end in ends if text_key(end) in headings), title)
