@@ -37,7 +37,9 @@ def _titles(page: HtmlPage) -> list[str]:
 
 def _brands(page: HtmlPage) -> set[str]:
     labels = (split_url(page.url).hostname or "").removeprefix("www.").split(".")
-    return {text_key(site_name(page)), text_key("".join(labels)), text_key("".join(labels[-2:-1]))} - {""}
+    logos = page.body.xpath(".//h1/a[@href = '/']")
+    found = [site_name(page), "".join(labels), "".join(labels[-2:-1]), *map(text_of, logos[:1])]
+    return set(map(text_key, found)) - {""}
 
 
 def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:

@@ -11,7 +11,7 @@ _PAGE_TURN = re.compile(r"[\W\d]*(?:(?:next|prev(?:ious)?|older|newer|first|last
 _PAGINATION_URL = re.compile(r"[/?&](?:paged?|pg|offset|start)[-/=]\d")
 _NAMED_TURN = ("Previous: ", "Next: ")
 _PAGE_TOOL = re.compile(r"\W*(?:(?:edit|improve) (?:this|on|page)\b.*|edit|(?:view|show) (?:page )?source.*)", re.I)
-_SEPARATORS = " \t\r\n\xa0/\\|>›»→·•:❯⟩"
+_SEPARATORS = " \t\r\n\xa0/\\|<‹>›»→·•:❯⟩"
 _LONGEST_CRUMB = 200
 _MOST_CRUMBS = 10
 

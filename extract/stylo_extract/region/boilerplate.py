@@ -15,6 +15,7 @@ from lxml import etree
 from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.parse import HtmlPage
+from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.titles import declared_titles
 from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, tag_of, text_key, text_of
 
@@ -28,16 +29,20 @@ _FEW_LINKS = 8
 _MOST_SEARCHED = 2000  # elements
 
 # A term, a cell or a phrase is never boilerplate for its name, which in a manual is often that of a function.
-_BOXES = names("aside details dialog div fieldset footer form header ins li menu nav ol search section table ul")
+_BOXES = names("aside details dialog div fieldset footer form header ins label li menu nav ol search section table ul")
 _NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
-_CURRENCY = r"[$€£¥₹₩₽円元]|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|Rs|kr|zł|Kč)(?![A-Za-z])\.?"
-PRICE = re.compile(rf"(?:{_CURRENCY})\s?\d|\d\s?(?:{_CURRENCY})")
 _SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _COOKIES = re.compile(r"cookie|consent|privacy", re.I)
 _ACCEPT = re.compile(r"\W*(?:i )?(?:accept|agree|allow|ok\b|got it)", re.I)
+_SHARE_TARGET = re.compile(r"^(?:#|$|javascript:|mailto:\?|whatsapp:)|share|intent|[?&](?:u|url|text|link)=", re.I)
+_SIGN_UP_WORDS = names("newsletter subscribe signup respond")
+_NOT_AUTHORS = names("breadcrumb breadcrumbs pagination pager share social @toolbar @menu @menubar")
+_TEXT_FIELDS = names("text email password search tel url")
 _COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
 _ADVERTISEMENT = re.compile(r"\W*(?:advertisement|sponsored)", re.I)
 _HAS_COMMENTS = etree.XPath("boolean(.//time | .//form | .//*[contains(@class, 'omment') or contains(@id, 'omment')])")
+_HAS_BLOG_LIST = etree.XPath("boolean(descendant-or-self::ol[@class = 'comment-list' or @class = 'commentlist'])")
+_ALERTS = etree.XPath(".//*[@role = 'alert']")
 _THREAD_URL = re.compile(r"forum|thread|topic|question|discuss|community|/t/|/comments/|/issues/|/pull/|/item\b")
 _ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
 
@@ -69,11 +74,30 @@ class Candidate:
 
     @property
     def has_price(self) -> bool:
-        return PRICE.search(self.text) is not None
+        return has_price(self.text)
 
     @property
     def is_see_also(self) -> bool:
         return any(map(_SEE_ALSO.match, (self.text[:_LABEL], self.element.get("aria-label", ""))))
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether there are numbers outside the links, such as prices without a currency or a telephone number."""
+        return bool(self.element.xpath("boolean(.//text()[not(ancestor::a)][translate(., '0123456789', '') != .])"))
+
+    @property
+    def is_authors_links(self) -> bool:
+        """Whether links to other pages follow the page's heading as its content: a few, or nearly all that it has."""
+        holder = next(self.element.iterancestors("main", "article"), self.element.getparent())
+        if holder is None or not self.links or all(link.get("href", "")[:1] == "#" for link in self.links):
+            return False
+        before = takewhile(lambda part: part is not self.element, holder.iter("h1", tag_of(self.element)))
+        if not any(part.tag == "h1" for part in islice(before, _MOST_SEARCHED)):
+            return False
+        if not _NOT_AUTHORS.isdisjoint(describe(self.element).words) or holder.tag == "body":
+            return False
+        paragraphs = accumulate(len(text_of(p)) for p in islice(holder.iter("p"), _MOST_SEARCHED))
+        return len(self.links) <= _FEW_LINKS or not any(total > _PARAGRAPH for total in paragraphs)
 
     def fields(self) -> set[str]:
         """The types of the form fields that a visitor fills in. An untyped one is known by its name."""
@@ -90,16 +114,13 @@ class Candidate:
 
 
 def _is_navigation(box: Candidate) -> bool:
-    """Inside an article, a few links to other pages are the author's, such as the parts of a series."""
-    is_authors = is_inside(box.element, "article") and 0 < len(box.links) <= _FEW_LINKS and box.element.tag == "nav"
-    if box.is_see_also or (is_authors and not _is_table_of_contents(box) and has(box.element, *HEADINGS)):
-        return False
-    return box.prose < max(_PARAGRAPH, len(box.text) / 2)
+    return box.prose < max(_PARAGRAPH, len(box.text) / 2) and not (box.is_see_also or box.is_authors_links)
 
 
 def _is_menu(box: Candidate) -> bool:
     has_cards = len(box.text) > _LABEL * len(box.links) or (has(box.element, "img") and is_inside(box.element, "main"))
-    return box.is_mostly_links and not (has_cards or box.is_see_also or box.has_price)
+    is_content = has_cards or box.is_see_also or box.has_price
+    return box.is_mostly_links and not (is_content or box.has_figures or box.is_authors_links)
 
 
 def _is_site_header(box: Candidate) -> bool:
@@ -111,6 +132,8 @@ def _is_site_header(box: Candidate) -> bool:
 
 def _is_site_footer(box: Candidate) -> bool:
     if is_inside(box.element, "article", "blockquote", "figure", "li") or box.prose > _LARGE_BOX:
+        return False
+    if has(box.element, "address") and len(box.links) <= 2 and not _COPYRIGHT.search(box.text):
         return False
     is_landmark = box.element.tag == "footer" and not is_inside(box.element, "main", "section")
     return is_landmark or box.element.get("role") == "contentinfo" or bool(_COPYRIGHT.search(box.text))
@@ -125,8 +148,21 @@ def _is_sidebar(box: Candidate) -> bool:
 
 
 def _is_form(box: Candidate) -> bool:
-    asks = not box.fields().isdisjoint(("search", "email", "password", "textarea"))
-    return asks and box.prose < _SMALL_BOX and not box.has_price and not has(box.element, "pre", "table")
+    """A form with text of its own stays, unless it is named for signing up or commenting."""
+    if box.fields().isdisjoint(("search", "email", "password", "textarea")):
+        return False
+    is_named = not _SIGN_UP_WORDS.isdisjoint(describe(box.element).words)
+    is_bare = box.prose < _SMALL_BOX if is_named else box.prose < 2 * _LABEL and not box.has_figures
+    return is_bare and not box.has_price and not has(box.element, "pre", "table")
+
+
+def _is_field_label(box: Candidate) -> bool:
+    """The name of an empty field. That of a choice, such as a size, says what is on offer."""
+    field = next(box.element.iter("input", "textarea"), None)
+    field = box.page.by_id(box.element.get("for")) if field is None else field
+    if field is None or field.tag not in ("input", "textarea") or field.get("value") or text_of(field):
+        return False
+    return field.get("type", "text").lower() in _TEXT_FIELDS and len(box.text) < _LABEL and not box.has_price
 
 
 def _is_filter(box: Candidate) -> bool:
@@ -135,15 +171,22 @@ def _is_filter(box: Candidate) -> bool:
     return has_controls and len(box.text) < _LABEL * choices and not has(box.element, "img", "table", "pre")
 
 
-def _is_share_bar(box: Candidate) -> bool:
+def _is_row_of_controls(box: Candidate) -> bool:
     labels = [len(text_of(control)) + 1 for control in box.element.iterdescendants("a", "button", "iframe")]
     is_short = len(box.text) < min(sum(labels) + _LABEL, _SMALL_BOX)
     return 0 < max(labels, default=0) <= _LABEL and is_short and not box.has_price and not has(box.element, "code")
 
 
+def _is_share_bar(box: Candidate) -> bool:
+    """Links to the site's own pages are about something else, such as a company's shares."""
+    targets = [link.get("href", "") for link in box.links]
+    return _is_row_of_controls(box) and all("//" in target or _SHARE_TARGET.search(target) for target in targets)
+
+
 def _is_social_bar(box: Candidate) -> bool:
-    """Profiles that are listed by name may be what the page is about, as on a contact page."""
-    return _is_share_bar(box) and (has(box.element, "svg", "i", "img") or not is_inside(box.element, "main"))
+    """Profiles that are written out may be what the page is about, as on a contact page."""
+    has_icons = has(box.element, "svg", "i", "img") or not box.text
+    return has_icons and _is_row_of_controls(box) and not any(map(str.isdigit, box.text))
 
 
 def _is_consent_dialog(box: Candidate) -> bool:
@@ -187,8 +230,8 @@ def _is_comments(box: Candidate) -> bool:
         return False
     is_declared = page.meta.get("og:type") == "article" or page.schema.of_type("Article", "BlogPosting")
     is_article = (is_declared or _ARTICLE_URL.search(split_url(page.url).path)) and _follows_an_article(box)
-    has_blog_form = page.by_id("respond") is not None
-    return bool((is_article or has_blog_form) and (len(box.text) < _LABEL or _HAS_COMMENTS(box.element)))
+    is_blog = page.by_id("respond") is not None or _HAS_BLOG_LIST(box.element)
+    return bool((is_article or is_blog) and (len(box.text) < _LABEL or _HAS_COMMENTS(box.element)))
 
 
 def _follows_an_article(box: Candidate) -> bool:
@@ -221,6 +264,7 @@ RULES = (
     BoilerplateRule("the site's footer", "<footer @contentinfo footer colophon", _is_site_footer),
     BoilerplateRule("a sidebar of links", "<aside @complementary sidebar", _is_sidebar),
     BoilerplateRule("a search or sign-up form", "<form <search @search newsletter subscribe signup respond", _is_form),
+    BoilerplateRule("a field's label", "<label", _is_field_label),
     BoilerplateRule("a list's filters", "filter filters facet facets", _is_filter),
     BoilerplateRule("a share bar", "share sharing sharer sharedaddy addtoany addthis", _is_share_bar),
     BoilerplateRule("links to social networks", "social", _is_social_bar),
@@ -246,7 +290,13 @@ def boilerplate_reason(element: Element, page: HtmlPage) -> str | None:
     if element.tag == "main" or has(element, "main") or _holds_the_title(element, page) or _is_named_section(element):
         return None
     candidate = Candidate(element, page)
-    return next((rule.reason for rule in rules if rule.test(candidate)), None)
+    rule = next((rule for rule in rules if rule.test(candidate)), None)
+    return rule.reason if rule and not _holds_a_warning(element) else None
+
+
+def _holds_a_warning(element: Element) -> bool:
+    """A form's own messages are alerts too, and a consent dialog may be one."""
+    return any(len(text_of(alert)) > _LABEL for alert in _ALERTS(element)) and not has(element, "input", "button")
 
 
 def _holds_the_title(element: Element, page: HtmlPage) -> bool:

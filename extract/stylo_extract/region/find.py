@@ -12,14 +12,19 @@ from stylo_extract.classify.block_stats import BlockStats, block_stats
 from stylo_extract.classify.tree_index import Flags, Floats
 from stylo_extract.common import Options
 from stylo_extract.dom.parse import HtmlPage
+from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.titles import TITLE_SEPARATOR, declared_title
 from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of, text_key
-from stylo_extract.region.boilerplate import PRICE, boilerplate_reason
+from stylo_extract.region.boilerplate import boilerplate_reason
 
 # One container or a few, in document order, and none inside another. The body stands for the whole page.
 Region = tuple[Element, ...]
 
 _LOSS_COST = 10  # a lost character of content is as bad as this many stray ones
+_LINK_LOSS_COST = 10
+_OUT_COST = 10
+_OUT_LINK = 10
+_OPENING_BLOCKS = 2
 _CONTAINER_COST = 0.3  # in stray text, as a share of the page's content
 # An ancestor that adds no more characters than this is taken instead. Pages of one layout then agree on their region.
 _SMALL_ADDITION = 200
@@ -42,13 +47,21 @@ def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probab
     """The region, given each block's probability of being content."""
     tree = _Containers(page, stats)
     sizes = stats.blocks["size"]
-    outside_boilerplate = probabilities * ~tree.in_boilerplate()
-    if sizes @ outside_boilerplate > _LEAST_OUTSIDE_BOILERPLATE * (sizes @ probabilities):
-        probabilities = outside_boilerplate
-    gains = tree.totals(sizes * (_LOSS_COST * probabilities - (1 - probabilities)))
+    unlinked = 1 - stats.blocks["linked"]
+    eligible = ~tree.in_boilerplate()
+    if sizes @ (probabilities * eligible) > _LEAST_OUTSIDE_BOILERPLATE * (sizes @ (probabilities * unlinked)):
+        probabilities = probabilities * eligible
+    in_main = stats.tree.inside(stats.nodes_of("main"))
+    is_declared = in_main | (sizes @ (in_main & eligible) == 0)
+    costs = np.where(
+        is_declared,
+        _LOSS_COST * unlinked + _LINK_LOSS_COST * (1 - unlinked),
+        _OUT_COST * unlinked + _OUT_LINK * (1 - unlinked),
+    )
+    gains = tree.totals(sizes * (costs * probabilities - (1 - probabilities)))
     nodes = tree.best_set(gains, _CONTAINER_COST * float(sizes @ probabilities))
     largest = max(nodes, key=gains.__getitem__)
-    essential = stats.tree.leaf[_essential_blocks(page, blocks, stats, probabilities, ~tree.in_boilerplate())].tolist()
+    essential = stats.tree.leaf[_essential_blocks(page, blocks, stats, probabilities, eligible)].tolist()
     nodes = tree.outermost([largest, *(tree.box_beside(largest, node) for node in nodes + essential)])
     return tuple(stats.elements[node] for node in tree.widened(nodes, largest))
 
@@ -67,8 +80,9 @@ def _essential_blocks(
         return []
     title = int(((agreement + probabilities + (levels == 1)) * is_title).argmax())
     following = range(title, min(title + _PRICE_DISTANCE, len(blocks)))
-    prices = (at for at in following if len(blocks[at].text) < _LONGEST_PRICE and PRICE.search(blocks[at].text))
-    return [title, *islice((at for at in prices if eligible[at]), 1)]
+    prices = (at for at in following if len(blocks[at].text) < _LONGEST_PRICE and has_price(blocks[at].text))
+    opening_blocks = islice((at for at in following[1:] if eligible[at]), _OPENING_BLOCKS)
+    return [title, *opening_blocks, *islice((at for at in prices if eligible[at]), 1)]
 
 
 class _Containers:

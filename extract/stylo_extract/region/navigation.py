@@ -17,6 +17,7 @@ _LONGEST_BAR = 400
 _MOST_CANDIDATES = 50
 _MOST_TARGETS = 2  # in one direction: the next page of a post, and the next post
 _LONGEST_CAPTION = 40  # such as "Page 2 of 9"
+_MOST_CAPTION_WORDS = 2
 _BAR_LEVELS = 4  # how far above its links a pagination bar is looked for
 
 _NAMED_TRAILS = etree.XPath(
@@ -28,7 +29,7 @@ _UNNAMED_TRAILS = etree.XPath(
     "[contains('›»>→', normalize-space())]][following-sibling::a]/parent::*[not(ancestor::li or ancestor::td[p])]"
 )
 _BAR_NAME = re.compile(
-    r"paginat|pager(?![a-z])|paging|page-?(?:nav|numbers|links)|post-?nav|nav-links|prev-?next", re.I
+    r"paginat|pager(?![a-z])|paging|page-?(?:nav|numbers|links)|\bpages\b|post-?nav|nav-links|prev-?next", re.I
 )
 _PAGE_NUMBER = re.compile(r"(?:page ?)?\d{1,5}", re.I)
 
@@ -100,7 +101,9 @@ def _candidates(page: HtmlPage) -> Iterator[tuple[Element, str | None]]:
 
 def _bar(link: Element) -> Element | None:
     """The pagination bar around a link, or the link itself if it stands alone. None if it is part of the content."""
-    bar = link if declared_direction(link) and not _is_in_sentence(link) else None
+    if (words := _words_beside(link)) > _MOST_CAPTION_WORDS:
+        return None
+    bar = link if declared_direction(link) and not words else None
     for box in islice(link.iterancestors(), _BAR_LEVELS):
         if box.tag in ("body", "main", "article") or has(box, "h1") or len(text_of(box)) > _LONGEST_BAR:
             break
@@ -118,10 +121,12 @@ def _caption_length(box: Element) -> int:
     return len(text_of(box)) - sum(len(text_of(link)) + 1 for link in box.iter("a"))
 
 
-def _is_in_sentence(link: Element) -> bool:
+def _words_beside(link: Element) -> int:
+    """The number of words in the text that runs up to the link and on from it."""
+    before = link.getprevious()
     parent = link.getparent()
-    beside = "" if parent is None else (parent.text or "") + (link.tail or "")
-    return any(map(str.isalnum, beside))
+    text = before.tail if before is not None else None if parent is None else parent.text
+    return len(re.findall(r"[^\W\d]+", f"{text or ''} {link.tail or ''}"[:_LONGEST_BAR]))
 
 
 def _only_turns_pages(table: Element) -> bool:

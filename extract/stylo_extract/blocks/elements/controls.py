@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from stylo_extract.blocks.builder import BlockBuilder, ElementRule, skip
 from stylo_extract.blocks.elements.icons import read_icon
+from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, is_question, text_of
 
 _OPTIONS_SHOWN = 12
@@ -40,6 +41,8 @@ def _button(builder: BlockBuilder, element: Element) -> None:
         builder.drop(element, "controls", "a button")
     elif (builder.heading and label) or in_sentence or _is_whole(element, "th", "td", "dt", "summary"):
         builder.children(element)
+    elif has_price(label):
+        builder.block(element)
     elif len(label) > _LONGEST_COMMAND or is_question(label) or _names_content(element) or _heads_text(element, label):
         builder.block(element)
     else:

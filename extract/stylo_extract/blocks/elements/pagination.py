@@ -5,7 +5,7 @@ import re
 from stylo_extract.blocks.builder import BlockBuilder, ElementRule
 from stylo_extract.blocks.types import Link
 from stylo_extract.common import Role
-from stylo_extract.dom.tree import Element, classes_of, tidy
+from stylo_extract.dom.tree import Element, classes_of, text_of, tidy
 
 # A name such as `next`, `nav-next` or `next-page`, but not `next-steps`.
 _NAME = re.compile(r"(?<![a-z])(?:(prev(?:ious)?)|next)(?:[-_]*(?:page|post|link|article|chapter))?(?!\S)")
@@ -14,6 +14,7 @@ _LABEL = re.compile(
     r"(?: (?:page|posts?|topic|chapter|section|article|entry|entries))?[\s:›»→>]*",
     re.I,
 )
+_OPENS_WITH_DIRECTION = re.compile(r"(?:previous|next|older|newer)(?: \w+)?:", re.I)
 _ACCESS_KEYS = {"p": "Previous", "n": "Next"}
 _ARROWS = " ‹›«»←→<>"
 
@@ -28,7 +29,16 @@ def declared_direction(link: Element) -> str | None:
         if len(set(map(bool, found))) == 1:
             return "Previous" if found[0] else "Next"
     described = label_direction(link.get("aria-label") or link.get("title", ""))
-    return described or _ACCESS_KEYS.get(link.get("accesskey", "").lower())
+    # A card such as "Next" above the page's name.
+    captioned = label_direction(text_of(card[0])) if len(card := _card(link)) > 1 and text_of(card[1]) else None
+    return described or captioned or _ACCESS_KEYS.get(link.get("accesskey", "").lower())
+
+
+def _card(link: Element) -> Element:
+    """The element in the link that holds its parts."""
+    while len(link) == 1:
+        link = link[0]
+    return link
 
 
 def label_direction(label: str) -> str | None:
@@ -44,12 +54,12 @@ def _page_turn(builder: BlockBuilder, link: Element) -> bool:
     spans = [span for block in builder.capture(link) for span in block.spans if span.kind != "image"]
     parts = [part for span in spans if (part := tidy(span.text).strip(_ARROWS))]
     labels = [part for part in parts if label_direction(part)]
-    name = " ".join(part for part in parts if part not in labels)
+    name = " ".join(part for part in parts if part not in labels and part.lower() != "page")
     if not name and not label_direction(title := tidy(link.get("title", ""))):
         name = title
     if not name:
         text = labels[0] if labels else direction
-    elif (opening := _LABEL.match(name)) and ":" in opening[0]:
+    elif _OPENS_WITH_DIRECTION.match(name):
         text = name
     else:
         text = f"{direction}: {name}"
