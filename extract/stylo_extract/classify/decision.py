@@ -26,7 +26,7 @@ class Rule(NamedTuple):
         return self.find.__name__
 
 
-class Decision(NamedTuple):
+class BlockDecisions(NamedTuple):
     """For each block, whether it is kept and why."""
 
     kept: Flags
@@ -67,7 +67,7 @@ RULES = (
 )
 
 
-def decide(page: BlockContext, rules: Sequence[Rule]) -> Decision:
+def decide(page: BlockContext, rules: Sequence[Rule]) -> BlockDecisions:
     """Start from every block and apply the rules in order. The last rule to change a block is its reason.
 
     A rule that would drop all the remaining text is passed over, so a page with text never comes out empty.
@@ -81,4 +81,4 @@ def decide(page: BlockContext, rules: Sequence[Rule]) -> Decision:
             reason = f"{rule.description} (rule {rule.name})"
             for at in np.flatnonzero(changed).tolist():
                 reasons[at] = reason
-    return Decision(kept, reasons)
+    return BlockDecisions(kept, reasons)
