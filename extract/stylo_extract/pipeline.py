@@ -11,7 +11,7 @@ from stylo_extract.dom.parse import parse
 from stylo_extract.dom.paywall.redact import is_cut, redact
 from stylo_extract.dom.paywall.withhold import withhold
 from stylo_extract.dom.removals import Removal, removal
-from stylo_extract.dom.tree import Element
+from stylo_extract.dom.tree import Element, text_of
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.output.document import Document, assemble, count_words
 from stylo_extract.output.html import write_html
@@ -44,6 +44,7 @@ class Result:
     removals: tuple[Removal, ...] = field(repr=False)
     all_blocks: list[Block] = field(repr=False, compare=False)  # kept or not; for the template editor
     reasons: dict[Element, str] = field(repr=False, compare=False)  # why elements were not read; likewise
+    _body: Element = field(repr=False, compare=False)
     _document: Document = field(repr=False, compare=False)
 
     @property
@@ -69,7 +70,7 @@ class Result:
             return False
         if kept < _THIN_BYTES or self.match == "operator":
             return kept < _THIN_BYTES
-        sizes = [len(block.text.encode()) for block in self.all_blocks]
+        sizes = [len(text_of(paragraph).encode()) for paragraph in self._body.iter("p")]
         return kept < _THIN_SHARE * sum(size for size in sizes if size >= _PARAGRAPH_BYTES)
 
 
@@ -113,6 +114,7 @@ def convert(
         paywall_unmarked=page.unmarked,
         app_shell=shell,
         removals=tuple(removals),
+        _body=page.body,
         _document=document,
         all_blocks=page_blocks.blocks,
         reasons=selection.reasons,

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 
 from stylo_extract.blocks.types import Block
 from stylo_extract.classify import duplicates
 from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.common import CONTENT, KEPT, Profile, Role
-from stylo_extract.dom.tree import Element, classes_of, names, text_key
+from stylo_extract.dom.prices import has_price
+from stylo_extract.dom.tree import Element, classes_of, has, names, text_key
 from stylo_extract.output.navigation import is_pagination
 
 _LONGEST_LABEL = 32
@@ -16,7 +17,7 @@ _LONGEST_LABEL = 32
 _LABEL = re.compile(
     r"(?:click to (?:expand|shrink|enlarge|zoom)|advertisement|sponsored|loading(?=\.\.\.|…| content)(?: content)?"
     r"|add to (?:cart|bag|basket|wish ?list)|quick (?:view|shop|add)|back to top|skip to (?:main )?content"
-    r"|(?:edit|improve) (?:this page|(?:this page |page )?on git(?:hub|lab))|view page source"
+    r"|(?:edit|improve) (?:(?:this )?page|(?:this page |page )?on git(?:hub|lab))|view page source"
     r"|was this (?:\w+ )?helpful|share this(?: post| article| page)?)\W*"
 )
 # These are words too, so they count only as the text of a link or a field.
@@ -29,6 +30,7 @@ _CONTENTS = ("table of contents", "contents", "on this page", "in this article")
 _STATISTIC = re.compile(
     r"(?:joined|join date|registered|posts|messages|reputation)\W*(?:(?:\w+ ){0,2}\d.{0,25})?", re.I
 )
+_FEWEST_TEASERS = 3
 _PROFILE_LEVELS = 6
 _LONGEST_PROFILE = 400
 
@@ -118,6 +120,34 @@ def _empty_contents(kept: list[Block]) -> list[Block]:
     ]
 
 
+def _teaser_details(kept: list[Block]) -> list[Block]:
+    """The pictures, dates and excerpts on cards for related pages. Their names, links and prices stay."""
+    boxes: dict[Element, Element | None] = {}
+
+    def related_box(element: Element) -> Element | None:
+        if element not in boxes:
+            outer = None if (parent := element.getparent()) is None else related_box(parent)
+            is_related = outer is None and describe(element).kinds & BIT["related"] and not has(element, "h1")
+            boxes[element] = element if is_related else outer
+        return boxes[element]
+
+    found: list[Block] = []
+    for box, group in groupby(kept, lambda block: related_box(block.element)):
+        blocks = [] if box is None else list(group)
+        targets = set(map(duplicates.link_target, blocks)) - {""}
+        pictures = [block for block in blocks if not block.text]
+        if min(len(targets), len(pictures)) >= _FEWEST_TEASERS and 2 * len(blocks) < len(kept):
+            named = {duplicates.link_target(block) for block in blocks if block.text} | {""}
+            found += [block for block in blocks if _is_detail(block, named)]
+    return found
+
+
+def _is_detail(block: Block, named_targets: set[str]) -> bool:
+    if not block.text:
+        return duplicates.link_target(block) in named_targets
+    return block.kind == "paragraph" and not duplicates.link_target(block) and not has_price(block.text)
+
+
 def _poster_statistics(kept: list[Block]) -> list[Block]:
     """The ranks and counts in the profile beside each post of a thread. The name, which comes first, stays."""
     profiles = {_profile(block.element) for block in kept if _STATISTIC.fullmatch(block.text)}
@@ -160,6 +190,7 @@ _NAVIGATION_RULES = {"a menu beside the breadcrumbs": _beside_breadcrumbs}
 # Each rule sees what the earlier ones have left.
 _RULES = {
     "a control's label or an ornament": _labels,
+    "the details of a teaser for another page": _teaser_details,
     "a poster's statistics": _poster_statistics,
     "a card's name again": duplicates.repeated_card_names,
     "the same line again": duplicates.repeated_lines,

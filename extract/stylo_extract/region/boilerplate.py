@@ -6,119 +6,46 @@ mostly links, and a consent dialog must speak of cookies.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
-from itertools import accumulate, islice, takewhile
+from functools import lru_cache
 from typing import NamedTuple
 
 from lxml import etree
 
 from stylo_extract.classify.markup import BIT, describe
-from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.titles import declared_titles
 from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, tag_of, text_key, text_of
-
-# Lengths of text, in characters.
-_LABEL = 40
-_PARAGRAPH = 200
-_SMALL_BOX = 600
-_LARGE_BOX = 3000
-
-_FEW_LINKS = 8
-_MOST_SEARCHED = 2000  # elements
+from stylo_extract.region.candidate import (
+    FEW_LINKS,
+    LABEL,
+    LARGE_BOX,
+    PARAGRAPH,
+    SMALL_BOX,
+    Candidate,
+    PageOutline,
+)
 
 # A term, a cell or a phrase is never boilerplate for its name, which in a manual is often that of a function.
 _BOXES = names("aside details dialog div fieldset footer form header ins label li menu nav ol search section table ul")
 _NOT_SEARCHED = names("pre code svg math script style template noscript select p h1 h2 h3 h4 h5 h6")
-_SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _COOKIES = re.compile(r"cookie|consent|privacy", re.I)
 _ACCEPT = re.compile(r"\W*(?:i )?(?:accept|agree|allow|ok\b|got it)", re.I)
 _SHARE_TARGET = re.compile(r"^(?:#|$|javascript:|mailto:\?|whatsapp:)|share|intent|[?&](?:u|url|text|link)=", re.I)
-_SIGN_UP_WORDS = names("newsletter subscribe signup respond")
-_NOT_AUTHORS = names("breadcrumb breadcrumbs pagination pager share social @toolbar @menu @menubar")
+_SIGN_UP_WORDS = names("newsletter subscribe respond")
 _TEXT_FIELDS = names("text email password search tel url")
 _COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
 _ADVERTISEMENT = re.compile(r"\W*(?:advertisement|sponsored)", re.I)
 _HAS_COMMENTS = etree.XPath("boolean(.//time | .//form | .//*[contains(@class, 'omment') or contains(@id, 'omment')])")
 _HAS_BLOG_LIST = etree.XPath("boolean(descendant-or-self::ol[@class = 'comment-list' or @class = 'commentlist'])")
 _ALERTS = etree.XPath(".//*[@role = 'alert']")
-_THREAD_URL = re.compile(r"forum|thread|topic|question|discuss|community|/t/|/comments/|/issues/|/pull/|/item\b")
-_ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
-
-
-class Candidate:
-    """An element that may be boilerplate, with the measurements that the rules need."""
-
-    def __init__(self, element: Element, page: HtmlPage) -> None:
-        self.element = element
-        self.page = page
-
-    @cached_property
-    def text(self) -> str:
-        return text_of(self.element)
-
-    @cached_property
-    def links(self) -> list[Element]:
-        return [link for link in self.element.iter("a") if link.get("href") is not None]
-
-    @cached_property
-    def prose(self) -> int:
-        """The length of the text outside links and controls."""
-        controls = [*self.links, *self.element.iter("button", "label", "select")]
-        return max(0, len(self.text) - sum(len(text_of(control)) + 1 for control in controls))
-
-    @property
-    def is_mostly_links(self) -> bool:
-        return self.prose <= max(_LABEL, len(self.text) / 3) and self.prose < len(self.text) - 1
-
-    @property
-    def has_price(self) -> bool:
-        return has_price(self.text)
-
-    @property
-    def is_see_also(self) -> bool:
-        return any(map(_SEE_ALSO.match, (self.text[:_LABEL], self.element.get("aria-label", ""))))
-
-    @property
-    def has_figures(self) -> bool:
-        """Whether there are numbers outside the links, such as prices without a currency or a telephone number."""
-        return bool(self.element.xpath("boolean(.//text()[not(ancestor::a)][translate(., '0123456789', '') != .])"))
-
-    @property
-    def is_authors_links(self) -> bool:
-        """Whether links to other pages follow the page's heading as its content: a few, or nearly all that it has."""
-        holder = next(self.element.iterancestors("main", "article"), self.element.getparent())
-        if holder is None or not self.links or all(link.get("href", "")[:1] == "#" for link in self.links):
-            return False
-        before = takewhile(lambda part: part is not self.element, holder.iter("h1", tag_of(self.element)))
-        if not any(part.tag == "h1" for part in islice(before, _MOST_SEARCHED)):
-            return False
-        if not _NOT_AUTHORS.isdisjoint(describe(self.element).words) or holder.tag == "body":
-            return False
-        paragraphs = accumulate(len(text_of(p)) for p in islice(holder.iter("p"), _MOST_SEARCHED))
-        return len(self.links) <= _FEW_LINKS or not any(total > _PARAGRAPH for total in paragraphs)
-
-    def fields(self) -> set[str]:
-        """The types of the form fields that a visitor fills in. An untyped one is known by its name."""
-        found = {"textarea"} if has(self.element, "textarea") else set()
-        for field in self.element.iter("input"):
-            kind = field.get("type", "text").lower()
-            name = field.get("name", "").lower()
-            if kind == "text" and "email" in name:
-                kind = "email"
-            elif kind == "text" and (name in ("q", "s", "query") or "search" in name):
-                kind = "search"
-            found.add(kind)
-        return found - {"hidden", "submit", "button", "image", "reset"}
 
 
 def _is_navigation(box: Candidate) -> bool:
-    return box.prose < max(_PARAGRAPH, len(box.text) / 2) and not (box.is_see_also or box.is_authors_links)
+    return box.prose < max(PARAGRAPH, len(box.text) / 2) and not (box.is_see_also or box.is_authors_links)
 
 
 def _is_menu(box: Candidate) -> bool:
-    has_cards = len(box.text) > _LABEL * len(box.links) or (has(box.element, "img") and is_inside(box.element, "main"))
+    has_cards = len(box.text) > LABEL * len(box.links) or (has(box.element, "img") and is_inside(box.element, "main"))
     is_content = has_cards or box.is_see_also or box.has_price
     return box.is_mostly_links and not (is_content or box.has_figures or box.is_authors_links)
 
@@ -131,7 +58,7 @@ def _is_site_header(box: Candidate) -> bool:
 
 
 def _is_site_footer(box: Candidate) -> bool:
-    if is_inside(box.element, "article", "blockquote", "figure", "li") or box.prose > _LARGE_BOX:
+    if is_inside(box.element, "article", "blockquote", "figure", "li") or box.prose > LARGE_BOX:
         return False
     if has(box.element, "address") and len(box.links) <= 2 and not _COPYRIGHT.search(box.text):
         return False
@@ -143,38 +70,38 @@ def _is_sidebar(box: Candidate) -> bool:
     is_related = "related" in describe(box.element).words and is_inside(box.element, "main")
     if is_related or box.is_see_also or box.has_price or is_inside(box.element, "article"):
         return False
-    most_links = _FEW_LINKS if is_inside(box.element, "main") else 3
+    most_links = FEW_LINKS if is_inside(box.element, "main") else 3
     return len(box.links) > most_links and box.prose < len(box.text) / 2
 
 
 def _is_form(box: Candidate) -> bool:
-    """A form with text of its own stays, unless it is named for signing up or commenting."""
+    """A form with text of its own stays, unless it is named for a newsletter or for commenting."""
     if box.fields().isdisjoint(("search", "email", "password", "textarea")):
         return False
     is_named = not _SIGN_UP_WORDS.isdisjoint(describe(box.element).words)
-    is_bare = box.prose < _SMALL_BOX if is_named else box.prose < 2 * _LABEL and not box.has_figures
+    is_bare = box.prose < SMALL_BOX if is_named else box.prose < 2 * LABEL and not box.has_figures
     return is_bare and not box.has_price and not has(box.element, "pre", "table")
 
 
 def _is_field_label(box: Candidate) -> bool:
     """The name of an empty field. That of a choice, such as a size, says what is on offer."""
     field = next(box.element.iter("input", "textarea"), None)
-    field = box.page.by_id(box.element.get("for")) if field is None else field
+    field = box.outline.page.by_id(box.element.get("for")) if field is None else field
     if field is None or field.tag not in ("input", "textarea") or field.get("value") or text_of(field):
         return False
-    return field.get("type", "text").lower() in _TEXT_FIELDS and len(box.text) < _LABEL and not box.has_price
+    return field.get("type", "text").lower() in _TEXT_FIELDS and len(box.text) < LABEL and not box.has_price
 
 
 def _is_filter(box: Candidate) -> bool:
     choices = len(box.links) + sum(1 for _ in box.element.iter("input", "option", "button"))
     has_controls = has(box.element, "input", "select", "button")
-    return has_controls and len(box.text) < _LABEL * choices and not has(box.element, "img", "table", "pre")
+    return has_controls and len(box.text) < LABEL * choices and not has(box.element, "img", "table", "pre")
 
 
 def _is_row_of_controls(box: Candidate) -> bool:
     labels = [len(text_of(control)) + 1 for control in box.element.iterdescendants("a", "button", "iframe")]
-    is_short = len(box.text) < min(sum(labels) + _LABEL, _SMALL_BOX)
-    return 0 < max(labels, default=0) <= _LABEL and is_short and not box.has_price and not has(box.element, "code")
+    is_short = len(box.text) < min(sum(labels) + LABEL, SMALL_BOX)
+    return 0 < max(labels, default=0) <= LABEL and is_short and not box.has_price and not has(box.element, "code")
 
 
 def _is_share_bar(box: Candidate) -> bool:
@@ -191,7 +118,7 @@ def _is_social_bar(box: Candidate) -> bool:
 
 def _is_consent_dialog(box: Candidate) -> bool:
     """A cookie policy has the same names and words, but it is longer and does not ask."""
-    is_short = box.prose < _SMALL_BOX
+    is_short = box.prose < SMALL_BOX
     asks = has(box.element, "button") or any(_ACCEPT.match(text_of(link)) for link in box.element.iter("a"))
     in_content = is_inside(box.element, "main", "article")
     is_notice = (asks and is_short) if in_content else (asks or (is_short and not has(box.element, *HEADINGS)))
@@ -205,48 +132,42 @@ def _is_dialog(box: Candidate) -> bool:
     is_named = any(name.endswith(("modal", "popup")) for name in own_names) and has(box.element, "div")
     if not is_declared and not (is_named and (has(box.element, "button") or not is_inside(box.element, "main"))):
         return False
-    return _is_form(box) or (box.prose < _PARAGRAPH and not box.has_price and not has(box.element, "table"))
+    return _is_form(box) or (box.prose < PARAGRAPH and not box.has_price and not has(box.element, "table"))
 
 
 def _is_advertisement(box: Candidate) -> bool:
     """Generated class names hold "ad" by chance, so the slot must show what it is."""
     is_slot = box.element.tag == "ins" or has(box.element, "ins", "iframe", "script") or _ADVERTISEMENT.match(box.text)
-    return bool(is_slot) and len(box.text) < _LABEL and not box.has_price
+    return bool(is_slot) and len(box.text) < LABEL and not box.has_price
 
 
 def _is_table_of_contents(box: Candidate) -> bool:
     return bool(box.links) and box.is_mostly_links and all(link.get("href", "")[:1] == "#" for link in box.links)
 
 
-def _is_thread(page: HtmlPage) -> bool:
-    url = split_url(page.url and page.url.lower())
-    return bool(page.schema.of_type("DiscussionForumPosting", "QAPage") or _THREAD_URL.search(url.netloc + url.path))
-
-
 def _is_comments(box: Candidate) -> bool:
     """Readers' comments under an article. In a thread they are the content, and so are a product's reviews."""
-    page = box.page
-    if _is_thread(page) or page.schema.of_type("Product") or page.meta.get("og:type") == "product":
+    outline = box.outline
+    if outline.is_thread or outline.is_product:
         return False
-    is_declared = page.meta.get("og:type") == "article" or page.schema.of_type("Article", "BlogPosting")
-    is_article = (is_declared or _ARTICLE_URL.search(split_url(page.url).path)) and _follows_an_article(box)
-    is_blog = page.by_id("respond") is not None or _HAS_BLOG_LIST(box.element)
-    return bool((is_article or is_blog) and (len(box.text) < _LABEL or _HAS_COMMENTS(box.element)))
+    is_blog = outline.page.by_id("respond") is not None or _HAS_BLOG_LIST(box.element)
+    is_under_article = is_blog or (outline.is_article and _follows_an_article(box))
+    return bool(is_under_article and (len(box.text) < LABEL or _HAS_COMMENTS(box.element)))
 
 
 def _follows_an_article(box: Candidate) -> bool:
     """Comments on a bare link or a picture are what the page has to say."""
     if any("comments" in describe(ancestor).words for ancestor in box.element.iterancestors()):
         return False  # The outermost list decides for the replies in it.
-    paragraphs = islice(box.page.body.iter("p", tag_of(box.element)), _MOST_SEARCHED)
-    before = takewhile(lambda element: element is not box.element, paragraphs)
-    return any(total > _PARAGRAPH for total in accumulate(len(text_of(p)) for p in before if p.tag == "p"))
+    return box.outline.precedes(box.outline.prose_start(box.outline.page.body), box.element)
 
 
 def _is_signature(box: Candidate) -> bool:
     """What a member of a forum appends to each post. Some forums call the box with the author's name a signature."""
     has_name = any(describe(part).kinds & BIT["byline"] for part in box.element.iter("div", "span", "a"))
-    return _is_thread(box.page) and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
+    return (
+        box.outline.is_thread and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
+    )
 
 
 class BoilerplateRule(NamedTuple):
@@ -282,21 +203,21 @@ def _rules_for(words: tuple[str, ...]) -> list[BoilerplateRule]:
     return [rule for rule in RULES if not set(rule.words.split()).isdisjoint(words)]
 
 
-def boilerplate_reason(element: Element, page: HtmlPage) -> str | None:
+def boilerplate_reason(element: Element, outline: PageOutline) -> str | None:
     """Why the element is boilerplate, if it is."""
     is_box = element.tag in _BOXES or "-" in tag_of(element)
     if not is_box or not (rules := _rules_for(describe(element).words)):
         return None
-    if element.tag == "main" or has(element, "main") or _holds_the_title(element, page) or _is_named_section(element):
+    if has(element, "main") or _holds_the_title(element, outline.page) or _is_named_section(element):
         return None
-    candidate = Candidate(element, page)
+    candidate = Candidate(element, outline)
     rule = next((rule for rule in rules if rule.test(candidate)), None)
     return rule.reason if rule and not _holds_a_warning(element) else None
 
 
 def _holds_a_warning(element: Element) -> bool:
     """A form's own messages are alerts too, and a consent dialog may be one."""
-    return any(len(text_of(alert)) > _LABEL for alert in _ALERTS(element)) and not has(element, "input", "button")
+    return any(len(text_of(alert)) > LABEL for alert in _ALERTS(element)) and not has(element, "input", "button")
 
 
 def _holds_the_title(element: Element, page: HtmlPage) -> bool:
@@ -314,11 +235,12 @@ def _is_named_section(element: Element) -> bool:
 
 def find_boilerplate(page: HtmlPage, region: Iterable[Element]) -> dict[Element, str]:
     """The outermost boilerplate elements inside the region's containers, each with the reason."""
+    outline = PageOutline(page)
     found: dict[Element, str] = {}
     stack = [child for container in region for child in container]
     while stack:
         element = stack.pop()
-        if reason := boilerplate_reason(element, page):
+        if reason := boilerplate_reason(element, outline):
             found[element] = reason
         elif element.tag not in _NOT_SEARCHED:
             stack += element

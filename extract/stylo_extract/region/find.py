@@ -1,7 +1,6 @@
 """Finds a page's content region: the containers that hold what the classifier takes for content."""
 
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -16,21 +15,19 @@ from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.titles import TITLE_SEPARATOR, declared_title
 from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of, text_key
 from stylo_extract.region.boilerplate import boilerplate_reason
+from stylo_extract.region.candidate import PageOutline
 
 # One container or a few, in document order, and none inside another. The body stands for the whole page.
 Region = tuple[Element, ...]
 
 _LOSS_COST = 10  # a lost character of content is as bad as this many stray ones
-_LINK_LOSS_COST = 10
-_OUT_COST = 10
-_OUT_LINK = 10
-_OPENING_BLOCKS = 2
 _CONTAINER_COST = 0.3  # in stray text, as a share of the page's content
 # An ancestor that adds no more characters than this is taken instead. Pages of one layout then agree on their region.
 _SMALL_ADDITION = 200
 # With a smaller share of the content outside it, what looks like boilerplate is the page's content after all.
 _LEAST_OUTSIDE_BOILERPLATE = 0.15
 _LARGEST_SIDE_BOX = 2000  # characters, up to which a container beside the largest is widened
+_OPENING_BLOCKS = 2
 _PRICE_DISTANCE = 25  # blocks after the title
 _LONGEST_PRICE = 80
 
@@ -52,12 +49,8 @@ def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probab
     if sizes @ (probabilities * eligible) > _LEAST_OUTSIDE_BOILERPLATE * (sizes @ (probabilities * unlinked)):
         probabilities = probabilities * eligible
     in_main = stats.tree.inside(stats.nodes_of("main"))
-    is_declared = in_main | (sizes @ (in_main & eligible) == 0)
-    costs = np.where(
-        is_declared,
-        _LOSS_COST * unlinked + _LINK_LOSS_COST * (1 - unlinked),
-        _OUT_COST * unlinked + _OUT_LINK * (1 - unlinked),
-    )
+    # Links beside a page's `main` are nearly always navigation, so they get no benefit of the doubt.
+    costs = np.where(in_main | (sizes @ (in_main & eligible) == 0), _LOSS_COST, 1 + (_LOSS_COST - 1) * unlinked)
     gains = tree.totals(sizes * (costs * probabilities - (1 - probabilities)))
     nodes = tree.best_set(gains, _CONTAINER_COST * float(sizes @ probabilities))
     largest = max(nodes, key=gains.__getitem__)
@@ -69,7 +62,7 @@ def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probab
 def _essential_blocks(
     page: HtmlPage, blocks: list[Block], stats: BlockStats, probabilities: Floats, eligible: Flags
 ) -> list[int]:
-    """The page's title, and the price nearest to it. They are short, so they weigh too little to be chosen."""
+    """The page's title, the lines after it and the first price. They may be too short to be chosen for their weight."""
     # A declared title opens with the page's own name. Its end is often the site's, which may be an H1 too.
     opening = text_key(TITLE_SEPARATOR.split(declared_title(page))[0])
     is_named = np.array([block.level > 0 and text_key(block.text) == opening for block in blocks])
@@ -79,10 +72,11 @@ def _essential_blocks(
     if not is_title.any():
         return []
     title = int(((agreement + probabilities + (levels == 1)) * is_title).argmax())
-    following = range(title, min(title + _PRICE_DISTANCE, len(blocks)))
-    prices = (at for at in following if len(blocks[at].text) < _LONGEST_PRICE and has_price(blocks[at].text))
-    opening_blocks = islice((at for at in following[1:] if eligible[at]), _OPENING_BLOCKS)
-    return [title, *opening_blocks, *islice((at for at in prices if eligible[at]), 1)]
+    following = [at for at in range(title + 1, len(blocks)) if eligible[at]]
+    prices = [at for at in following if len(blocks[at].text) < _LONGEST_PRICE and has_price(blocks[at].text)]
+    # Far from the title, one price among many is more likely another product's.
+    is_own = bool(prices) and (prices[0] - title < _PRICE_DISTANCE or len(prices) == 1)
+    return [title, *following[:_OPENING_BLOCKS], *(prices[:1] if is_own else [])]
 
 
 class _Containers:
@@ -95,10 +89,11 @@ class _Containers:
         self._nodes = range(self._body + 1, len(self._parents))  # those below the body
         self._boilerplate: set[int] = set()  # the outermost
         self._in_boilerplate = [False] * len(self._parents)
+        outline = PageOutline(page)
         for node in self._nodes:
             if self._in_boilerplate[self._parents[node]]:
                 self._in_boilerplate[node] = True
-            elif boilerplate_reason(stats.elements[node], page):
+            elif boilerplate_reason(stats.elements[node], outline):
                 self._in_boilerplate[node] = True
                 self._boilerplate.add(node)
         self._sizes = self.totals(stats.blocks["size"])

@@ -202,6 +202,7 @@ def test_a_price_needs_no_currency_sign(price, only_prose):
             ["Weirs"],
         ),
         ("Weirs | The River Handbook", "<h1>The River Handbook</h1><div role=main><h2>Weirs</h2>{0}</div>", ["Weirs"]),
+        ("Lockside - Weirs", '<h1><a href="/">Lockside</a></h1><article><h1>Weirs</h1>{0}</article>', ["Weirs"]),
         ("Weirs", "<h1>Uses</h1>{0}<h1>Kinds</h1>{0}<h1>Upkeep</h1>{0}", ["Weirs", "Uses", "Kinds", "Upkeep"]),
         ("Weirs | Example UK", "{0}", ["Weirs"]),
         ("Weirs | Second edition", "{0}", ["Weirs | Second edition"]),

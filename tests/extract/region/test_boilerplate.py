@@ -23,11 +23,12 @@ def converted(box, url=BLOG, holder="main"):
 
 REMOVED = {
     "navigation": f"<nav>{links(3)}</nav>",
-    "a menu": f'<div class="sub-menu">{links(3)}</div>',
+    "a menu": f'<div class="sub-menu">{links(12)}</div>',
     "the site's header": f'<div role="banner">{links(2)}</div>',
     "the site's footer": '<div class="footer">© Marker and sons</div>',
     "a sidebar of links": f"<aside><h2>Archive</h2>{links(12)}</aside>",
     "a search or sign-up form": '<div class="newsletter"><h2>Marker weekly</h2><input name="user_email"></div>',
+    "a field's label": '<div><label for="n">Marker</label><input id="n"></div>',
     "a list's filters": '<div class="filters"><label><input type="checkbox">Marker</label></div>',
     "a share bar": '<div class="share-buttons">Share: <a href="https://a.test/s">Marker</a></div>',
     "links to social networks": '<div class="social"><a href="https://a.test/us"><svg></svg>Marker</a></div>',
@@ -68,12 +69,35 @@ def test_each_rule_removes_its_boilerplate_and_explains_it(reason):
         f'<section id="comments"><h2>Comments</h2><p class="comment">Marker: {PROSE[0]}</p></section>',
         f'<div class="cookie-policy"><h2>Marker cookies</h2>{paragraphs()}</div>',
         f"<header>{links(2)}<h2>Boats for every summer</h2></header>",
+        f'<aside><div role="alert">Marker: stop using this heater, as it can catch fire.</div>{links(20)}</aside>',
+        f"<nav><h2>In this guide</h2>{links(3)}</nav>",
+        '<section class="menu"><ul><li><a href="/t">Marker</a> 7.50<li><a href="/g">Gelato</a> 5.00</ul></section>',
+        '<div class="share-info"><a href="/dividends">Marker dividends</a></div>',
+        '<div class="contact-social"><p>Marker: <a href="https://wa.test/44">+44 123 456</a></p></div>',
+        "<footer><address>Marker Lane, Leeds</address></footer>",
+        '<form><h2>Marker hours</h2><p>Tue–Sat 9–6</p><input type="email"></form>',
+        '<form class="signup"><p>Marker closes on 1 May.</p><input type="email"></form>',
+        "<div><button>Buy Marker, £80</button></div>",
         '<dl><dt id="socket.share">Marker(<a href="/int">int</a>)<dd>Shares it.</dl>',
         f'<a id="sharing"><p>Marker: {PROSE[0]}</p></a>',
     ],
 )
 def test_content_is_not_removed_for_its_tag_or_name(box, holder):
     assert "Marker" in converted(box, holder=holder).text
+
+
+@pytest.mark.parametrize("box", ["<nav>{}</nav>", '<div class="menu">{}</div>'])
+def test_an_index_page_keeps_its_links(box):
+    html = page(f"<main><h1>Sitemap</h1><p>All of our pages.</p>{box.format(links(30))}</main>", "Sitemap")
+    assert convert(html, BLOG, None, Options()).text.count("Marker") == 30
+
+
+def test_related_cards_keep_their_names_links_and_prices():
+    card = (
+        '<div><img src="/{0}.jpg" alt="{0}"><h3><a href="/{0}">Boat {0}</a></h3><p>An excerpt {0}</p><p>£{0}</p></div>'
+    )
+    result = converted(f'{paragraphs(PROSE * 3)}<div class="related">{"".join(map(card.format, range(3)))}</div>')
+    assert "Boat 1\n\n£1\n\nBoat 2" in result.text and "![" not in result.markdown
 
 
 def test_replies_are_the_content_of_a_thread():

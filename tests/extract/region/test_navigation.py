@@ -44,6 +44,8 @@ def test_a_way_through_a_menu_is_not_a_trail():
         '<a class="pager-link next" href="/c"><span>Next page</span><span>usage</span></a></nav>',
         '<div class="post-navigation"><div>Next: <a rel="next" href="/c">usage</a></div>'
         '<div>Previous: <a rel="prev" href="/a">← install</a></div></div>',
+        '<div><a href="/a"><div><div>Previous</div><div>install</div></div></a>'
+        '<a href="/c"><span>Next</span><span>usage</span></a></div>',
         '<table><tr><th><a accesskey="p" title="install" href="a">Prev</a><th><a href="/">Up</a>'
         '<th><a accesskey="n" title="usage" href="c">Next</a><tr><td>install<td><td>usage</table>',
         '<div><a rel="prev" title="install" href="/a"><i></i></a>'
@@ -69,6 +71,7 @@ def test_a_bar_at_both_ends_is_written_once():
         ('<div class="next-steps"><p>Bring <a href="/2">2</a> oars.</p></div>', "Bring 2 oars."),
         ('<div class="next-steps"><p>Bring oars.</p><a href="/c">Book</a></div>', "Bring oars."),
         ("".join(f'<p><a class="next-link" href="/{n}">Boat {n}</a></p>' for n in range(3)), "Boat 1"),
+        ('<div id="pagination"><p>Use <a href="/n">next</a> to get more.</p></div>', "Use next to get more."),
         ('<div class="preview"><p>Sleeps</p><a href="/4">4</a></div>', "Sleeps"),
     ],
 )

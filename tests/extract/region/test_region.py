@@ -32,12 +32,20 @@ def region(body, title="The lock"):
         (CONTENT + OTHER, ["text"]),
         (f"<main>{CONTENT}{OTHER}</main>", ["main"]),
         (f'<div id="column"><p>Old version</p>{CONTENT}</div>{OTHER}', ["column"]),
-        (f'<div id="hero"><h1>The lock</h1><p>Since 1790</p></div>{OTHER}<main>{CONTENT}</main>', ["hero", "main"]),
+        (
+            f'<div id="hero"><h1>The lock</h1><p>Since 1790</p><p>Visit</p></div>{OTHER}<main>{CONTENT}</main>',
+            ["hero", "main"],
+        ),
         (
             f'<h1>The lock</h1><div id="offer"><p>£32.00</p><p>In stock</p></div>{OTHER}{CONTENT}',
             ["h1", "offer", "text"],
         ),
         (f'{CONTENT}{OTHER}<div id="more">{paragraphs()}</div>', ["text", "more"]),
+        (
+            f'<div id="top"><h1>The lock</h1></div><div id="short">Gone.</div>{OTHER}{CONTENT}',
+            ["top", "short", "p", "text"],
+        ),
+        (f'<main><h1>The lock</h1>{CONTENT * 3}</main>{OTHER}<aside id="buy">£32.00</aside>', ["main", "buy"]),
         (f'<div id="help-popup"><div>{paragraphs(PROSE[:1])}</div></div>{OTHER}<main>{CONTENT}</main>', ["main"]),
     ],
 )

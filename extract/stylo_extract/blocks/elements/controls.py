@@ -41,12 +41,14 @@ def _button(builder: BlockBuilder, element: Element) -> None:
         builder.drop(element, "controls", "a button")
     elif (builder.heading and label) or in_sentence or _is_whole(element, "th", "td", "dt", "summary"):
         builder.children(element)
-    elif has_price(label):
-        builder.block(element)
-    elif len(label) > _LONGEST_COMMAND or is_question(label) or _names_content(element) or _heads_text(element, label):
+    elif _says_something(label) or _names_content(element) or _heads_text(element, label):
         builder.block(element)
     else:
         builder.drop(element, "controls", "a button")
+
+
+def _says_something(label: str) -> bool:
+    return len(label) > _LONGEST_COMMAND or is_question(label) or has_price(label)
 
 
 def _is_in_sentence(builder: BlockBuilder, element: Element) -> bool:

@@ -1,0 +1,142 @@
+"""Measures an element that may be boilerplate, for the rules in `boilerplate.py`."""
+
+import re
+from functools import cached_property
+from itertools import accumulate, chain, islice
+
+from stylo_extract.classify.markup import describe
+from stylo_extract.common.hosts import split_url
+from stylo_extract.dom.parse import HtmlPage
+from stylo_extract.dom.prices import has_price
+from stylo_extract.dom.tree import HEADINGS, Element, has, names, text_of
+
+# Lengths of text, in characters.
+LABEL = 40
+PARAGRAPH = 200
+SMALL_BOX = 600
+LARGE_BOX = 3000
+
+FEW_LINKS = 8
+_SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
+_THREAD_URL = re.compile(r"forum|thread|topic|question|discuss|community|/t/|/comments/|/issues/|/pull/|/item\b")
+_ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
+_NOT_AUTHORS = names("breadcrumb breadcrumbs pagination pager share social @toolbar @menu @menubar")
+
+
+class PageOutline:
+    """Where a page's heading and prose are, worked out once for all of its candidates."""
+
+    def __init__(self, page: HtmlPage) -> None:
+        self.page = page
+        self._prose_starts: dict[Element, Element | None] = {}
+
+    @cached_property
+    def headings(self) -> dict[Element, Element]:
+        """For each element that holds an H1, the first."""
+        return {
+            holder: heading
+            for heading in reversed(list(self.page.body.iter("h1")))
+            for holder in heading.iterancestors()
+        }
+
+    def prose_start(self, holder: Element) -> Element | None:
+        """The `p` at which an element's text amounts to a paragraph, if it does."""
+        if holder not in self._prose_starts:
+            totals = accumulate(len(text_of(paragraph)) for paragraph in holder.iter("p"))
+            reached = (
+                paragraph for paragraph, total in zip(holder.iter("p"), totals, strict=True) if total > PARAGRAPH
+            )
+            self._prose_starts[holder] = next(reached, None)
+        return self._prose_starts[holder]
+
+    def precedes(self, first: Element | None, second: Element) -> bool:
+        return first is not None and self._positions[first] < self._positions[second]
+
+    @cached_property
+    def _positions(self) -> dict[Element, int]:
+        return {element: position for position, element in enumerate(self.page.body.iter())}
+
+    @cached_property
+    def is_thread(self) -> bool:
+        url = split_url(self.page.url and self.page.url.lower())
+        is_declared = self.page.schema.of_type("DiscussionForumPosting", "QAPage")
+        return bool(is_declared or _THREAD_URL.search(url.netloc + url.path))
+
+    @cached_property
+    def is_product(self) -> bool:
+        return bool(self.page.schema.of_type("Product")) or self.page.meta.get("og:type") == "product"
+
+    @cached_property
+    def is_article(self) -> bool:
+        is_declared = self.page.meta.get("og:type") == "article" or self.page.schema.of_type("Article", "BlogPosting")
+        return bool(is_declared or _ARTICLE_URL.search(split_url(self.page.url).path))
+
+
+class Candidate:
+    """An element that may be boilerplate, with the measurements that the rules need."""
+
+    def __init__(self, element: Element, outline: PageOutline) -> None:
+        self.element = element
+        self.outline = outline
+
+    @cached_property
+    def text(self) -> str:
+        return text_of(self.element)
+
+    @cached_property
+    def links(self) -> list[Element]:
+        return [link for link in self.element.iter("a") if link.get("href") is not None]
+
+    @cached_property
+    def prose(self) -> int:
+        """The length of the text outside links and controls."""
+        controls = [*self.links, *self.element.iter("button", "label", "select")]
+        return max(0, len(self.text) - sum(len(text_of(control)) + 1 for control in controls))
+
+    @property
+    def is_mostly_links(self) -> bool:
+        return self.prose <= max(LABEL, len(self.text) / 3) and self.prose < len(self.text) - 1
+
+    @property
+    def has_price(self) -> bool:
+        return has_price(self.text)
+
+    @property
+    def is_see_also(self) -> bool:
+        return any(map(_SEE_ALSO.match, (self.text[:LABEL], self.element.get("aria-label", ""))))
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether there are numbers outside the links, such as prices without a currency or a telephone number."""
+        return bool(self.element.xpath("boolean(.//text()[not(ancestor::a)][translate(., '0123456789', '') != .])"))
+
+    @property
+    def is_authors_links(self) -> bool:
+        """Whether links to other pages follow the page's heading as its content: a few, or nearly all that it has."""
+        element = self.element
+        if all(link.get("href", "")[:1] == "#" for link in self.links):
+            return False
+        headings = self.outline.headings
+        near = (
+            box for box in islice(element.iterancestors(), 3) if box.tag not in ("body", "html") and box in headings
+        )
+        holder = next(chain(element.iterancestors("main", "article"), near), None)
+        if holder is None or not _NOT_AUTHORS.isdisjoint(describe(element).words):
+            return False
+        if not self.outline.precedes(headings.get(holder), element):
+            return False
+        is_few = len(self.links) <= FEW_LINKS and (element.tag != "nav" or has(element, *HEADINGS))
+        return is_few or self.outline.prose_start(holder) is None
+
+    def fields(self) -> set[str]:
+        """The types of the form fields that a visitor fills in. An untyped one is known by its name."""
+        found = {"textarea"} if has(self.element, "textarea") else set()
+        for field in self.element.iter("input"):
+            kind = field.get("type", "text").lower()
+            name = field.get("name", "").lower()
+            if kind == "text" and "email" in name:
+                kind = "email"
+            elif kind == "text" and (name in ("q", "s", "query") or "search" in name):
+                kind = "search"
+            found.add(kind)
+        return found - {"hidden", "submit", "button", "image", "reset"}
