@@ -39,6 +39,9 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "menu": lambda n: (
         f"<nav><ul>{each('<li class=m{n}><a href=/{n}>Bed {n}</a>', 800 * n)}</ul></nav><p>{SENTENCE * 9}"
     ),
+    "menus": lambda n: "<main><h1>Beds</h1>" + each("<div class=menu id=m{n}><a href=/{n}>Bed {n}</a></div>", 300 * n),
+    "breadcrumbs": lambda n: each("<a class=breadcrumb id=c{n} href=/{n}>Bed {n}</a> » ", 300 * n) + "<h1>Beds</h1>",
+    "page turns": lambda n: "<h1>Beds</h1>" + each("<a class=next href=/{n}>Next</a>", 300 * n),
     "one paragraph": lambda n: f"<p>{SENTENCE * 500 * n}</p>",
     "nested divs": lambda n: f"<div>{SENTENCE}" * 300 * n,
     "nested lists": lambda n: f"<ul><li>{SENTENCE}" * 300 * n,

@@ -20,14 +20,10 @@ _LONGEST_CAPTION = 40  # such as "Page 2 of 9"
 _MOST_CAPTION_WORDS = 2
 _BAR_LEVELS = 4  # how far above its links a pagination bar is looked for
 
-_NAMED_TRAILS = etree.XPath(
-    "(.//@class | .//@id | .//@aria-label | .//@itemtype | .//@data-testid)"
-    "[contains(., 'readcrumb') or contains(., 'readCrumb') or contains(., 'read-crumb') or . = 'crumbs']/.."
-)
-_UNNAMED_TRAILS = etree.XPath(
-    ".//a[following-sibling::node()[1][self::text()][string-length(normalize-space()) = 1]"
-    "[contains('›»>→', normalize-space())]][following-sibling::a]/parent::*[not(ancestor::li or ancestor::td[p])]"
-)
+_CRUMB_ATTRIBUTES = etree.XPath("descendant::*/@*[contains(., 'rumb')]")
+_NAMING_ATTRIBUTES = ("class", "id", "aria-label", "itemtype", "data-testid")
+_TRAIL_NAME = re.compile(r"bread-?crumb|^crumbs$", re.I)
+_ARROWS = ("›", "»", ">", "→")
 _BAR_NAME = re.compile(
     r"paginat|pager(?![a-z])|paging|page-?(?:nav|numbers|links)|\bpages\b|post-?nav|nav-links|prev-?next", re.I
 )
@@ -43,24 +39,37 @@ class Pagination(NamedTuple):
 
 def find_breadcrumbs(page: HtmlPage) -> Element | None:
     """The first visible trail. Pages repeat it at their foot, or for another size of screen."""
-    named: list[Element] = _NAMED_TRAILS(page.body) if b"rumb" in page.source else []
-    for trail in named[:_MOST_CANDIDATES]:
+    for trail in islice(_named_trails(page), _MOST_CANDIDATES):
         if trail.tag not in ("a", "li", "script") and _is_trail(trail, page):
             # The bar that holds the list often holds a menu or a button too.
             return next((crumbs for crumbs in trail.iter("ol", "ul") if text_of(crumbs)), trail)
-    unnamed = (trail for trail in _UNNAMED_TRAILS(page.body)[:_MOST_CANDIDATES] if _is_trail(trail, page))
-    return next((trail for trail in unnamed if _opens_the_page(trail)), None)
+    unnamed = next(_rows_with_arrows(page.body), None)
+    return unnamed if unnamed is not None and _is_trail(unnamed, page) else None
+
+
+def _named_trails(page: HtmlPage) -> Iterator[Element]:
+    for value in _CRUMB_ATTRIBUTES(page.body) if b"rumb" in page.source else ():
+        if value.attrname in _NAMING_ATTRIBUTES and _TRAIL_NAME.search(value):
+            yield value.getparent()
+
+
+def _rows_with_arrows(body: Element) -> Iterator[Element]:
+    """Links with arrows between them, before the page's heading. After it, "File > Save" is an instruction."""
+    title = next((heading for heading in body.iter("h1") if not has(heading, "a")), None)
+    for element in body.iter("a", "h1") if title is not None else ():
+        if element is title:
+            return
+        following = element.getnext()
+        row = element.getparent()
+        has_arrow = (element.tail or "").strip() in _ARROWS and following is not None and following.tag == "a"
+        if has_arrow and row is not None and not (row.text or "").strip() and not is_inside(element, "li"):
+            yield row
 
 
 def _is_trail(element: Element, page: HtmlPage) -> bool:
     is_short = 0 < len(text_of(element)) < _LONGEST_TRAIL
     has_headings = has(element, "h1") or (has(element, "h2") and not has(element, "ol", "ul"))
     return is_short and not has_headings and not has(element, "main", "article") and _is_visible(element, page)
-
-
-def _opens_the_page(trail: Element) -> bool:
-    """Whether a row of links stands before the page's heading. Later, "File > Save" is more likely an instruction."""
-    return not (trail.text or "").strip() and bool(trail.xpath("following::h1[1] and not(preceding::h1[not(a)])"))
 
 
 def _is_visible(element: Element, page: HtmlPage) -> bool:
