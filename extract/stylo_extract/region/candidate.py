@@ -20,7 +20,6 @@ FEW_LINKS = 8
 _SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _THREAD_URL = re.compile(r"forum|thread|topic|question|discuss|community|/t/|/comments/|/issues/|/pull/|/item\b")
 _ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
-_ROOTS = ("body", "html")
 _NOT_AUTHORS = names("breadcrumb breadcrumbs pagination pager share social @toolbar @menu @menubar")
 
 
