@@ -57,6 +57,13 @@ def _is_site_header(box: Candidate) -> bool:
     return bool(box.links) and box.is_mostly_links and not has_headline
 
 
+def _is_named_header(box: Candidate) -> bool:
+    """Cards and posts have headers too, but they come after the page's heading."""
+    heading = box.outline.headings.get(box.outline.page.body)
+    is_first = heading is not None and box.outline.precedes(box.element, heading)
+    return is_first and box.element not in box.outline.headings and len(box.links) > 2 and _is_site_header(box)
+
+
 def _is_site_footer(box: Candidate) -> bool:
     if is_inside(box.element, "article", "blockquote", "figure", "li") or box.prose > LARGE_BOX:
         return False
@@ -182,6 +189,7 @@ RULES = (
     BoilerplateRule("navigation", "<nav @navigation @menu @menubar @toolbar", _is_navigation),
     BoilerplateRule("a menu", "nav navbar navigation menu submenu megamenu breadcrumb breadcrumbs", _is_menu),
     BoilerplateRule("the site's header", "<header @banner masthead", _is_site_header),
+    BoilerplateRule("a header above the page's heading", "header topbar", _is_named_header),
     BoilerplateRule("the site's footer", "<footer @contentinfo footer colophon", _is_site_footer),
     BoilerplateRule("a sidebar of links", "<aside @complementary sidebar", _is_sidebar),
     BoilerplateRule("a search or sign-up form", "<form <search @search newsletter subscribe signup respond", _is_form),

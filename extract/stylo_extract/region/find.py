@@ -68,7 +68,7 @@ def _essential_blocks(
     is_named = np.array([block.level > 0 and text_key(block.text) == opening for block in blocks])
     agreement = stats.blocks["in_title"] + 2 * is_named
     levels = stats.blocks["level"]
-    is_title = eligible & ((levels > 0) & (agreement > 0.5) | (levels == 1) & (probabilities > 0.2))
+    is_title = eligible & ((levels > 0) & (agreement > 0.5) | (levels == 1) & (stats.blocks["linked"] < 0.5))
     if not is_title.any():
         return []
     title = int(((agreement + probabilities + (levels == 1)) * is_title).argmax())

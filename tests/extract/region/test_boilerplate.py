@@ -15,9 +15,9 @@ def links(count, target="/p"):
     return "<ul>" + "".join(f'<li><a href="{target}{n}">Marker {n}</a>' for n in range(count)) + "</ul>"
 
 
-def converted(box, url=BLOG, holder="main"):
+def converted(box, url=BLOG, holder="main", above=""):
     """The box stands in the middle of the content, so that no region can leave it out."""
-    html = page(f"<{holder}><h1>The lock</h1>{paragraphs(PROSE[:3])}{box}{paragraphs(PROSE[3:] * 2)}</{holder}>")
+    html = page(f"<{holder}>{above}<h1>The lock</h1>{paragraphs(PROSE[:3])}{box}{paragraphs(PROSE[3:] * 2)}</{holder}>")
     return convert(html, url, None, Options(front_matter=False, explain=True))
 
 
@@ -25,6 +25,7 @@ REMOVED = {
     "navigation": f"<nav>{links(3)}</nav>",
     "a menu": f'<div class="sub-menu">{links(12)}</div>',
     "the site's header": f'<div role="banner">{links(2)}</div>',
+    "a header above the page's heading": f'<div id="page-header">{links(3)}</div>',
     "the site's footer": '<div class="footer">© Marker and sons</div>',
     "a sidebar of links": f"<aside><h2>Archive</h2>{links(12)}</aside>",
     "a search or sign-up form": '<div class="newsletter"><h2>Marker weekly</h2><input name="user_email"></div>',
@@ -43,7 +44,10 @@ REMOVED = {
 
 @pytest.mark.parametrize("reason", [rule.reason for rule in RULES])
 def test_each_rule_removes_its_boilerplate_and_explains_it(reason):
-    result = converted(REMOVED[reason], THREAD if "poster" in reason else BLOG)
+    if "above" in reason:
+        result = converted("", holder="div", above=REMOVED[reason])
+    else:
+        result = converted(REMOVED[reason], THREAD if "poster" in reason else BLOG)
     assert "Marker" not in result.text and PROSE[3] in result.text
     assert [removal.reason for removal in result.removals if "Marker" in removal.text] == [reason]
 
@@ -77,6 +81,7 @@ def test_each_rule_removes_its_boilerplate_and_explains_it(reason):
         "<footer><address>Marker Lane, Leeds</address></footer>",
         '<form><h2>Marker hours</h2><p>Tue–Sat 9–6</p><input type="email"></form>',
         '<form class="signup"><p>Marker closes on 1 May.</p><input type="email"></form>',
+        f'<div class="card-header">{links(3)}</div>',
         "<div><button>Buy Marker, £80</button></div>",
         '<dl><dt id="socket.share">Marker(<a href="/int">int</a>)<dd>Shares it.</dl>',
         f'<a id="sharing"><p>Marker: {PROSE[0]}</p></a>',

@@ -46,6 +46,7 @@ def region(body, title="The lock"):
             ["top", "short", "p", "text"],
         ),
         (f'<main><h1>The lock</h1>{CONTENT * 3}</main>{OTHER}<aside id="buy">£32.00</aside>', ["main", "buy"]),
+        (f'<div id="hero"><h1>Welcome</h1><p>Since 1790</p><p>Visit</p></div>{OTHER}{CONTENT}', ["hero", "text"]),
         (f'<div id="help-popup"><div>{paragraphs(PROSE[:1])}</div></div>{OTHER}<main>{CONTENT}</main>', ["main"]),
     ],
 )
