@@ -22,7 +22,7 @@ from stylo_extract.region.candidate import (
     PARAGRAPH,
     SMALL_BOX,
     Candidate,
-    PageOutline,
+    PageFacts,
 )
 
 # A term, a cell or a phrase is never boilerplate for its name, which in a manual is often that of a function.
@@ -59,9 +59,9 @@ def _is_site_header(box: Candidate) -> bool:
 
 def _is_named_header(box: Candidate) -> bool:
     """Cards and posts have headers too, but they come after the page's heading."""
-    heading = box.outline.headings.get(box.outline.page.body)
-    is_first = heading is not None and box.outline.precedes(box.element, heading)
-    return is_first and box.element not in box.outline.headings and len(box.links) > 2 and _is_site_header(box)
+    heading = box.facts.headings.get(box.facts.page.body)
+    is_first = heading is not None and box.facts.precedes(box.element, heading)
+    return is_first and box.element not in box.facts.headings and len(box.links) > 2 and _is_site_header(box)
 
 
 def _is_site_footer(box: Candidate) -> bool:
@@ -93,7 +93,7 @@ def _is_form(box: Candidate) -> bool:
 def _is_field_label(box: Candidate) -> bool:
     """The name of an empty field. That of a choice, such as a size, says what is on offer."""
     field = next(box.element.iter("input", "textarea"), None)
-    field = box.outline.page.by_id(box.element.get("for")) if field is None else field
+    field = box.facts.page.by_id(box.element.get("for")) if field is None else field
     if field is None or field.tag not in ("input", "textarea") or field.get("value") or text_of(field):
         return False
     return field.get("type", "text").lower() in _TEXT_FIELDS and len(box.text) < LABEL and not box.has_price
@@ -154,11 +154,11 @@ def _is_table_of_contents(box: Candidate) -> bool:
 
 def _is_comments(box: Candidate) -> bool:
     """Readers' comments under an article. In a thread they are the content, and so are a product's reviews."""
-    outline = box.outline
-    if outline.is_thread or outline.is_product:
+    facts = box.facts
+    if facts.is_thread or facts.is_product:
         return False
-    is_blog = outline.page.by_id("respond") is not None or _HAS_BLOG_LIST(box.element)
-    is_under_article = is_blog or (outline.is_article and _follows_an_article(box))
+    is_blog = facts.page.by_id("respond") is not None or _HAS_BLOG_LIST(box.element)
+    is_under_article = is_blog or (facts.is_article and _follows_an_article(box))
     return bool(is_under_article and (len(box.text) < LABEL or _HAS_COMMENTS(box.element)))
 
 
@@ -166,14 +166,14 @@ def _follows_an_article(box: Candidate) -> bool:
     """Comments on a bare link or a picture are what the page has to say."""
     if any("comments" in describe(ancestor).words for ancestor in box.element.iterancestors()):
         return False  # The outermost list decides for the replies in it.
-    return box.outline.precedes(box.outline.prose_start(box.outline.page.body), box.element)
+    return box.facts.precedes(box.facts.prose_start(box.facts.page.body), box.element)
 
 
 def _is_signature(box: Candidate) -> bool:
     """What a member of a forum appends to each post. Some forums call the box with the author's name a signature."""
     has_name = any(describe(part).kinds & BIT["byline"] for part in box.element.iter("div", "span", "a"))
     return (
-        box.outline.is_thread and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
+        box.facts.is_thread and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
     )
 
 
@@ -211,14 +211,14 @@ def _rules_for(words: tuple[str, ...]) -> list[BoilerplateRule]:
     return [rule for rule in RULES if not set(rule.words.split()).isdisjoint(words)]
 
 
-def boilerplate_reason(element: Element, outline: PageOutline) -> str | None:
+def boilerplate_reason(element: Element, facts: PageFacts) -> str | None:
     """Why the element is boilerplate, if it is."""
     is_box = element.tag in _BOXES or "-" in tag_of(element)
     if not is_box or not (rules := _rules_for(describe(element).words)):
         return None
-    if has(element, "main") or _holds_the_title(element, outline.page) or _is_named_section(element):
+    if has(element, "main") or _holds_the_title(element, facts.page) or _is_named_section(element):
         return None
-    candidate = Candidate(element, outline)
+    candidate = Candidate(element, facts)
     rule = next((rule for rule in rules if rule.test(candidate)), None)
     return rule.reason if rule and not _holds_a_warning(element) else None
 
@@ -243,12 +243,12 @@ def _is_named_section(element: Element) -> bool:
 
 def find_boilerplate(page: HtmlPage, region: Iterable[Element]) -> dict[Element, str]:
     """The outermost boilerplate elements inside the region's containers, each with the reason."""
-    outline = PageOutline(page)
+    facts = PageFacts(page)
     found: dict[Element, str] = {}
     stack = [child for container in region for child in container]
     while stack:
         element = stack.pop()
-        if reason := boilerplate_reason(element, outline):
+        if reason := boilerplate_reason(element, facts):
             found[element] = reason
         elif element.tag not in _NOT_SEARCHED:
             stack += element

@@ -23,7 +23,7 @@ _ARTICLE_URL = re.compile(r"blog|/news/.|article|/20\d\d/")
 _NOT_AUTHORS = names("breadcrumb breadcrumbs pagination pager share social @toolbar @menu @menubar")
 
 
-class PageOutline:
+class PageFacts:
     """Where a page's heading and prose are, worked out once for all of its candidates."""
 
     def __init__(self, page: HtmlPage) -> None:
@@ -75,9 +75,9 @@ class PageOutline:
 class Candidate:
     """An element that may be boilerplate, with the measurements that the rules need."""
 
-    def __init__(self, element: Element, outline: PageOutline) -> None:
+    def __init__(self, element: Element, facts: PageFacts) -> None:
         self.element = element
-        self.outline = outline
+        self.facts = facts
 
     @cached_property
     def text(self) -> str:
@@ -116,17 +116,17 @@ class Candidate:
         element = self.element
         if all(link.get("href", "")[:1] == "#" for link in self.links):
             return False
-        headings = self.outline.headings
+        headings = self.facts.headings
         near = (
             box for box in islice(element.iterancestors(), 3) if box.tag not in ("body", "html") and box in headings
         )
         holder = next(chain(element.iterancestors("main", "article"), near), None)
         if holder is None or not _NOT_AUTHORS.isdisjoint(describe(element).words):
             return False
-        if not self.outline.precedes(headings.get(holder), element):
+        if not self.facts.precedes(headings.get(holder), element):
             return False
         is_few = len(self.links) <= FEW_LINKS and (element.tag != "nav" or has(element, *HEADINGS))
-        return is_few or self.outline.prose_start(holder) is None
+        return is_few or self.facts.prose_start(holder) is None
 
     def fields(self) -> set[str]:
         """The types of the form fields that a visitor fills in. An untyped one is known by its name."""

@@ -15,7 +15,7 @@ from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.titles import TITLE_SEPARATOR, declared_title
 from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of, text_key
 from stylo_extract.region.boilerplate import boilerplate_reason
-from stylo_extract.region.candidate import PageOutline
+from stylo_extract.region.candidate import PageFacts
 
 # One container or a few, in document order, and none inside another. The body stands for the whole page.
 Region = tuple[Element, ...]
@@ -71,7 +71,7 @@ def _essential_blocks(
     is_title = eligible & ((levels > 0) & (agreement > 0.5) | (levels == 1) & (stats.blocks["linked"] < 0.5))
     if not is_title.any():
         return []
-    title = int(((agreement + probabilities + (levels == 1)) * is_title).argmax())
+    title = int(((agreement + probabilities + 0.5 * (levels == 1)) * is_title).argmax())
     following = [at for at in range(title + 1, len(blocks)) if eligible[at]]
     prices = [at for at in following if len(blocks[at].text) < _LONGEST_PRICE and has_price(blocks[at].text)]
     # Far from the title, one price among many is more likely another product's.
@@ -89,11 +89,11 @@ class _Containers:
         self._nodes = range(self._body + 1, len(self._parents))  # those below the body
         self._boilerplate: set[int] = set()  # the outermost
         self._in_boilerplate = [False] * len(self._parents)
-        outline = PageOutline(page)
+        facts = PageFacts(page)
         for node in self._nodes:
             if self._in_boilerplate[self._parents[node]]:
                 self._in_boilerplate[node] = True
-            elif boilerplate_reason(stats.elements[node], outline):
+            elif boilerplate_reason(stats.elements[node], facts):
                 self._in_boilerplate[node] = True
                 self._boilerplate.add(node)
         self._sizes = self.totals(stats.blocks["size"])
