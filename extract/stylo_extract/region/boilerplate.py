@@ -172,9 +172,7 @@ def _follows_an_article(box: Candidate) -> bool:
 def _is_signature(box: Candidate) -> bool:
     """What a member of a forum appends to each post. Some forums call the box with the author's name a signature."""
     has_name = any(describe(part).kinds & BIT["byline"] for part in box.element.iter("div", "span", "a"))
-    return (
-        box.facts.is_thread and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
-    )
+    return box.facts.is_thread and box.element.tag in ("div", "aside") and not has_name and not has(box.element, "pre")
 
 
 class BoilerplateRule(NamedTuple):

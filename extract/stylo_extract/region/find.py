@@ -65,7 +65,7 @@ def _essential_blocks(
     """The page's title, the lines after it and the first price. They may be too short to be chosen for their weight."""
     # A declared title opens with the page's own name. Its end is often the site's, which may be an H1 too.
     opening = text_key(TITLE_SEPARATOR.split(declared_title(page))[0])
-    is_named = np.array([block.level > 0 and text_key(block.text) == opening for block in blocks])
+    is_named = np.array([block.level > 0 and _says(text_key(block.text), opening) for block in blocks])
     agreement = stats.blocks["in_title"] + 2 * is_named
     levels = stats.blocks["level"]
     is_title = eligible & ((levels > 0) & (agreement > 0.5) | (levels == 1) & (stats.blocks["linked"] < 0.5))
@@ -77,6 +77,11 @@ def _essential_blocks(
     # Far from the title, one price among many is more likely another product's.
     is_own = bool(prices) and (prices[0] - title < _PRICE_DISTANCE or len(prices) == 1)
     return [title, *following[:_OPENING_BLOCKS], *(prices[:1] if is_own else [])]
+
+
+def _says(heading: str, title: str) -> bool:
+    """Whether a heading is the title, or holds it beside a badge or the like."""
+    return heading == title or (title in heading and 2 * len(title) > len(heading))
 
 
 class _Containers:

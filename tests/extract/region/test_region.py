@@ -59,6 +59,13 @@ def test_the_site_s_name_is_not_taken_for_a_missing_title():
     assert region(body, "Locks | River trust handbook") == ["main"]
 
 
+def test_the_heading_that_holds_the_declared_title_is_the_title():
+    body = (
+        f'<h1>Notice</h1>{OTHER}<div id="top"><h1>New: Brass windlass</h1><p>Used</p><p>Leith</p></div>{OTHER}{CONTENT}'
+    )
+    assert region(body, "Brass windlass") == ["top", "text"]
+
+
 def test_nothing_in_the_region_is_left_to_the_model():
     parts = [
         '<div role="alert">This version is no longer maintained.</div>',
