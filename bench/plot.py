@@ -19,12 +19,10 @@ TIMES = {
 
 def cross_validated() -> dict[str, float]:
     """As recorded in the manual. The shipped model was trained on these pages, so scoring it here would flatter it."""
-    manual, scores = (DOCS / "extraction.md").read_text("utf-8"), {}
-    for name in ("Stylo", "Trafilatura", "Resiliparse"):
-        if not (row := re.search(rf"^\| {name}[^|]*\| \**(0\.\d+)", manual, re.M)):
-            raise Unmeasurable(f"docs/extraction.md has no table row with {name}'s F1, which the plot needs")
-        scores[name] = float(row[1])
-    return scores
+    manual = (DOCS / "extraction.md").read_text("utf-8")
+    if not (row := re.search(r"^\| \*\*WCXB, all.*", manual, re.M)):
+        raise Unmeasurable('docs/extraction.md has no table row "WCXB, all", which the plot needs')
+    return dict(zip(("Stylo", "Trafilatura", "Resiliparse"), map(float, re.findall(r"0\.\d+", row[0])), strict=True))
 
 
 def draw(milliseconds: dict[str, float], path: Path = PLOT) -> None:

@@ -64,8 +64,9 @@ def _essential_blocks(
 ) -> list[int]:
     """The page's title, the lines after it and the first price. They may be too short to be chosen for their weight."""
     # A declared title opens with the page's own name. Its end is often the site's, which may be an H1 too.
-    opening = text_key(TITLE_SEPARATOR.split(declared_title(page))[0])
-    is_named = np.array([block.level > 0 and _says(text_key(block.text), opening) for block in blocks])
+    declared = declared_title(page)
+    names = {text_key(declared), text_key(TITLE_SEPARATOR.split(declared)[0])}
+    is_named = np.array([block.level > 0 and _says(text_key(block.text), names) for block in blocks])
     agreement = stats.blocks["in_title"] + 2 * is_named
     levels = stats.blocks["level"]
     is_title = eligible & ((levels > 0) & (agreement > 0.5) | (levels == 1) & (stats.blocks["linked"] < 0.5))
@@ -79,9 +80,9 @@ def _essential_blocks(
     return [title, *following[:_OPENING_BLOCKS], *(prices[:1] if is_own else [])]
 
 
-def _says(heading: str, title: str) -> bool:
-    """Whether a heading is the title, or holds it beside a badge or the like."""
-    return heading == title or (title in heading and 2 * len(title) > len(heading))
+def _says(heading: str, names: set[str]) -> bool:
+    """Whether a heading is one of the page's names, perhaps beside a badge or the like."""
+    return any(name in heading and 2 * len(name) > len(heading) for name in names)
 
 
 class _Containers:
