@@ -9,7 +9,7 @@ from lxml import etree
 
 from stylo_extract.blocks.elements.pagination import declared_direction, label_direction
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import Element, classes_of, has, is_inside, text_of
+from stylo_extract.dom.tree import Element, classes_of, has, is_inside, names, text_of
 from stylo_extract.dom.visibility import is_hidden
 
 _LONGEST_TRAIL = 400
@@ -27,6 +27,8 @@ _ARROWS = ("›", "»", ">", "→")
 _BAR_NAME = re.compile(
     r"paginat|pager(?![a-z])|paging|page-?(?:nav|numbers|links)|\bpages\b|post-?nav|nav-links|prev-?next", re.I
 )
+_BAR_LABELS = names("first last up home top contents index")
+_NUMBERED_URL = re.compile(r"[=/-]\d{1,5}(?:/|\.html?)?$")
 _PAGE_NUMBER = re.compile(r"(?:page ?)?\d{1,5}", re.I)
 
 
@@ -68,7 +70,7 @@ def _rows_with_arrows(body: Element) -> Iterator[Element]:
 
 def _is_trail(element: Element, page: HtmlPage) -> bool:
     is_short = 0 < len(text_of(element)) < _LONGEST_TRAIL
-    has_headings = has(element, "h1") or (has(element, "h2") and not has(element, "ol", "ul"))
+    has_headings = has(element, "h1") or (has(element, "h2", "h3", "h4") and not has(element, "ol", "ul"))
     return is_short and not has_headings and not has(element, "main", "article") and _is_visible(element, page)
 
 
@@ -116,8 +118,8 @@ def _bar(link: Element) -> Element | None:
     for box in islice(link.iterancestors(), _BAR_LEVELS):
         if box.tag in ("body", "main", "article") or has(box, "h1") or len(text_of(box)) > _LONGEST_BAR:
             break
-        is_bar = _is_named_bar(box) and _caption_length(box) <= _LONGEST_CAPTION
-        if is_bar or (box.tag == "table" and _only_turns_pages(box)):
+        is_captioned = _is_named_bar(box) and _caption_length(box) <= _LONGEST_CAPTION
+        if (is_captioned or box.tag == "table") and all(map(_turns_pages, box.iter("a"))):
             bar = box
     return None if is_inside(link, "aside", "pre", "code") else bar
 
@@ -138,6 +140,10 @@ def _words_beside(link: Element) -> int:
     return len(re.findall(r"[^\W\d]+", f"{text or ''} {link.tail or ''}"[:_LONGEST_BAR]))
 
 
-def _only_turns_pages(table: Element) -> bool:
-    labels = [text_of(link).lower() for link in table.iter("a")]
-    return all(label_direction(label) or label in ("", "up", "home", "top", "contents", "index") for label in labels)
+def _turns_pages(link: Element) -> bool:
+    """Whether a link belongs in a pagination bar. A label in another language is known by the number in its URL."""
+    label = text_of(link).lower()
+    if not any(map(str.isalpha, label)) or label in _BAR_LABELS or _PAGE_NUMBER.fullmatch(label):
+        return True
+    has_page_number = " " not in label and _NUMBERED_URL.search(link.get("href", "")[-200:])
+    return bool(has_page_number or declared_direction(link) or label_direction(label))

@@ -72,6 +72,8 @@ def test_a_bar_at_both_ends_is_written_once():
         ('<div class="next-steps"><p>Bring oars.</p><a href="/c">Book</a></div>', "Bring oars."),
         ("".join(f'<p><a class="next-link" href="/{n}">Boat {n}</a></p>' for n in range(3)), "Boat 1"),
         ('<div id="pagination"><p>Use <a href="/n">next</a> to get more.</p></div>', "Use next to get more."),
+        ('<ul class="pages"><li><a href="/about">About</a><li><a href="/2024">2024</a></ul>', "About 2024"),
+        ('<div id="breadcrumbs"><h3>Breadcrumbs</h3><p>Grate a stale loaf.</p></div>', "Grate a stale loaf."),
         ('<div class="preview"><p>Sleeps</p><a href="/4">4</a></div>', "Sleeps"),
     ],
 )
