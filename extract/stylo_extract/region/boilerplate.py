@@ -31,6 +31,7 @@ _NOT_SEARCHED = names("pre code svg math script style template noscript select p
 _COOKIES = re.compile(r"cookie|consent|privacy", re.I)
 _ACCEPT = re.compile(r"\W*(?:i )?(?:accept|agree|allow|ok\b|got it)", re.I)
 _SHARE_TARGET = re.compile(r"^(?:#|$|javascript:|mailto:\?|whatsapp:)|share|intent|[?&](?:u|url|text|link)=", re.I)
+_SHARE_LABEL = re.compile(r"share (?:on|by|via|to|this)\b", re.I)
 _SIGN_UP_WORDS = names("newsletter subscribe respond")
 _TEXT_FIELDS = names("text email password search tel url")
 _COPYRIGHT = re.compile(r"©|copyright|rights reserved|powered by", re.I)
@@ -113,8 +114,12 @@ def _is_row_of_controls(box: Candidate) -> bool:
 
 def _is_share_bar(box: Candidate) -> bool:
     """Links to the site's own pages are about something else, such as a company's shares."""
-    targets = [link.get("href", "") for link in box.links]
-    return _is_row_of_controls(box) and all("//" in target or _SHARE_TARGET.search(target) for target in targets)
+    return _is_row_of_controls(box) and all(map(_may_share, box.links))
+
+
+def _may_share(link: Element) -> bool:
+    target = link.get("href", "")
+    return bool("//" in target or _SHARE_TARGET.search(target) or _SHARE_LABEL.match(text_of(link)))
 
 
 def _is_social_bar(box: Candidate) -> bool:
