@@ -74,9 +74,9 @@ def _continues(last: Block, block: Block) -> bool:
         return False
     if _NUMBER.fullmatch(last.text):
         return block.text[:1].isalpha()
-    is_short = 0 < len(last.text) < _LONGEST_BYLINE and len(block.text) < _LONGEST_BYLINE
-    has_connector = block.text in _CONNECTORS or (last.text != "" and last.spans[-1].text.strip() in _CONNECTORS)
-    return is_short and has_connector and block.kind == "paragraph"
+    if block.kind != "paragraph" or not 0 < len(last.text) < _LONGEST_BYLINE or len(block.text) >= _LONGEST_BYLINE:
+        return False
+    return block.text in _CONNECTORS or last.spans[-1].text.strip() in _CONNECTORS
 
 
 def _without_stray_rules(blocks: list[Block]) -> list[Block]:

@@ -19,13 +19,12 @@ _MOST_CRUMBS = 10
 def is_pagination(block: Block) -> bool:
     """Whether a link leads to another page of the same list or text."""
     link = next((span.link for span in block.all_spans() if span.link), None)
-    if not link or not 0 < len(block.text) < 60:
-        return link is not None and block.text.startswith(_NAMED_TURN)
-    return bool(
-        block.text.startswith(_NAMED_TURN)
-        or _PAGE_TURN.fullmatch(block.text)
-        or _PAGINATION_URL.search(link.href[-200:])
-    )
+    if not link:
+        return False
+    if block.text.startswith(_NAMED_TURN):
+        return True
+    is_short = 0 < len(block.text) < 60
+    return is_short and bool(_PAGE_TURN.fullmatch(block.text) or _PAGINATION_URL.search(link.href[-200:]))
 
 
 def arrange(blocks: list[Block], title: str) -> list[Block]:

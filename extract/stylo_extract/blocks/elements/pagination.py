@@ -22,7 +22,7 @@ _ARROWS = " ‹›«»←→<>"
 def declared_direction(link: Element) -> str | None:
     """The word Previous or Next, if the markup of the link or of the box around it says which way it leads."""
     parent = link.getparent()
-    is_alone = parent is not None and link.getprevious() is None and link.getnext() is None
+    is_alone = link.getprevious() is None and link.getnext() is None
     box = classes_of(parent) if parent is not None and is_alone else ""
     for markup in (link.get("rel", ""), classes_of(link), box):
         found = _NAME.findall(markup.lower())
