@@ -19,6 +19,7 @@ from stylo_proxy.policy.decide import Decision, decide
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import RequestFacts, normal_path
 from stylo_proxy.settings import Settings
+from stylo_proxy.site.reader import IndexReader
 from stylo_proxy.stats.recorder import StatsRecorder
 
 MAX_SITES = 20
@@ -27,7 +28,7 @@ Value = TypeVar("Value")
 
 
 class AdminBackend:
-    """One worker's settings, files and stores, with the threads and the process that keep slow work off its loop."""
+    """One worker's settings, files and stores, with the threads and the processes that keep slow work off its loop."""
 
     def __init__(
         self, settings: Settings, config: ConfigWatcher, statistics: StatsRecorder, own_url: str, token: str | None
@@ -38,6 +39,8 @@ class AdminBackend:
         self.guard = AccessGuard(settings, token)
         self.fetcher = PreviewFetcher(settings, config)
         self.worker = PreviewWorker(settings)
+        self.background_worker = PreviewWorker(settings)  # for long checks, so that no preview waits behind them
+        self.index = IndexReader(settings)
         self._own_url = own_url
         self._threads = ThreadPoolExecutor(THREADS, "stylo-admin")  # a stalled disk must not use up the loop's own
 
@@ -82,3 +85,4 @@ class AdminBackend:
 
     def close(self) -> None:
         self.worker.close()
+        self.background_worker.close()
