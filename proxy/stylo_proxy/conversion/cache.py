@@ -7,7 +7,7 @@ from cachetools import LRUCache
 
 from stylo_proxy.conversion.revalidation import StoredResponse
 from stylo_proxy.conversion.shared_cache import SharedCache
-from stylo_proxy.conversion.types import Fallback, MarkdownPage
+from stylo_proxy.conversion.types import RELEASE, ConversionJob, Fallback, MarkdownPage
 
 # What Python's objects take beside the data, in bytes.
 ENTRY_OVERHEAD = 600
@@ -26,6 +26,15 @@ class NegativeCacheEntry(NamedTuple):
 
 def key_of(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=20).hexdigest()
+
+
+def conversion_key(job: ConversionJob, html_digest: str = "") -> str:
+    """Equal for jobs that give the same Markdown. It covers the HTML, so only a client that was sent the same bytes
+    gets what is stored under it. `html_digest` is the HTML's SHA-256, if the caller has it.
+    """
+    html_digest = html_digest or hashlib.sha256(job.html).hexdigest()
+    template = job.template and job.template.digest
+    return key_of(RELEASE, html_digest, job.charset, job.last_modified, job.url, job.options, template)
 
 
 def _size_of(value: object) -> int:

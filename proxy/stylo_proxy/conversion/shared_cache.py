@@ -4,19 +4,17 @@ We bound it ourselves. The server's own eviction cannot tell Markdown from stati
 """
 
 import asyncio
-from importlib.metadata import version
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from stylo_extract.common import connect_valkey
-from stylo_proxy.conversion.types import MarkdownPage
+from stylo_proxy.conversion.types import PAGE_CODEC, RELEASE, MarkdownPage
 from stylo_proxy.store_calls import TIMEOUT_SECONDS, StoreCaller
 
 EXPIRY_SECONDS = 24 * 3600
 DEFAULT_MAX_BYTES = 256 << 20  # for a server that has no `maxmemory`, or does not tell us
 MAX_CONCURRENT_WRITES = 32
 FORMAT = 2  # of a MarkdownPage in Valkey
-_CODEC = TypeAdapter(MarkdownPage)
 
 # `order` lists the pages' keys, oldest first. `sizes` has the size of each, and their total. All releases share both,
 # and so one bound. A page that has expired stays in them until it is the oldest and its room is needed.
@@ -64,13 +62,13 @@ class SharedCache:
     def __init__(self, url: str) -> None:
         self.valkey = connect_valkey(url, TIMEOUT_SECONDS)
         self._caller = StoreCaller("cache", "this replica carries on alone", threads=4)
-        self._prefix = f"stylo:markdown:{version('stylo-proxy')}:{FORMAT}:"  # another release writes other Markdown
+        self._prefix = f"stylo:markdown:{RELEASE}:{FORMAT}:"
         self._writes: set[asyncio.Task[object]] = set()
 
     async def get(self, key: str) -> MarkdownPage | None:
         stored = await self._caller.call(lambda: self.valkey.get(self._prefix + key))
         try:
-            return _CODEC.validate_json(stored) if stored else None
+            return PAGE_CODEC.validate_json(stored) if stored else None
         except ValidationError:
             return None
 
@@ -84,4 +82,4 @@ class SharedCache:
     def write(self, key: str, markdown: MarkdownPage) -> None:
         """Blocks. It removes the oldest pages to make room, and stores nothing if there is none."""
         keys = (*_INDEX_KEYS, self._prefix + key)
-        self.valkey.eval(_PUT, len(keys), *keys, _CODEC.dump_json(markdown), EXPIRY_SECONDS, DEFAULT_MAX_BYTES)
+        self.valkey.eval(_PUT, len(keys), *keys, PAGE_CODEC.dump_json(markdown), EXPIRY_SECONDS, DEFAULT_MAX_BYTES)

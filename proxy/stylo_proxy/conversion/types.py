@@ -1,10 +1,13 @@
 """The values that go into a conversion and come out of it. Some cross a process boundary, so all are plain."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
+from importlib.metadata import version
 from typing import NamedTuple, Protocol
+
+from pydantic import TypeAdapter, ValidationError
 
 from stylo_extract.api import Template
 from stylo_extract.common import Options
@@ -13,6 +16,7 @@ from stylo_proxy.http.headers import Headers
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.public_paths import NO_PUBLIC_PATHS, PublicPaths
 
+RELEASE = version("stylo-proxy")  # another release writes other Markdown
 BYTES_PER_TOKEN = 4  # of UTF-8, which holds roughly across scripts
 
 
@@ -102,6 +106,9 @@ class ComparisonJob:
     ignored: str
 
 
+Job = ConversionJob | ComparisonJob
+
+
 @dataclass(frozen=True, slots=True)
 class MarkdownPage:
     """A page's Markdown, with the facts that its response headers and the statistics need."""
@@ -127,6 +134,21 @@ class MarkdownPage:
     @property
     def html_tokens(self) -> int:
         return estimate_tokens(self.html_bytes)
+
+    def facts(self) -> str:
+        """Everything but the body, as JSON."""
+        return PAGE_CODEC.dump_json(replace(self, body=b"")).decode()
+
+    @staticmethod
+    def from_facts(facts: str, body: bytes) -> "MarkdownPage | None":
+        """None if the facts cannot be read."""
+        try:
+            return replace(PAGE_CODEC.validate_json(facts), body=body)
+        except ValidationError:
+            return None
+
+
+PAGE_CODEC = TypeAdapter(MarkdownPage)
 
 
 class CacheStatus(StrEnum):
