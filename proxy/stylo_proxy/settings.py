@@ -159,7 +159,9 @@ class Limits(ConfigSection):
     connections: PositiveInt = Field(default=4096, description="Visitors' connections to each worker.")
     origin_connections: PositiveInt = Field(default=4096, description="Each worker's connections to each origin.")
     conversion_processes: PositiveInt | None = Field(default=None, description="For each worker; by default, its CPUs.")
-    conversion_queue: PositiveInt = Field(default=64, description="Pages that may wait for a conversion process.")
+    conversion_queue: PositiveInt | None = Field(
+        default=None, description="Pages that may wait; by default, as many as can begin within conversion_seconds."
+    )
     conversion_seconds: PositiveFloat = Field(
         default=7, description="How long a crawler waits before it gets the HTML."
     )

@@ -12,19 +12,19 @@ from typing import TypeVar
 
 from stylo_extract.api import Drift, Learner, Result, convert
 from stylo_extract.common import Options, PageTooLarge
+from stylo_proxy.conversion.backlog import QUEUE_FULL, Backlog
 from stylo_proxy.conversion.comparison import pages_say_the_same
 from stylo_proxy.conversion.memory import OVER_MEMORY_LIMIT, MemoryLimit, release_memory
 from stylo_proxy.conversion.overruns import RecentOverruns
-from stylo_proxy.conversion.pool import QUEUE_FULL
 from stylo_proxy.conversion.types import (
     ComparisonJob,
     ConversionJob,
     Fallback,
     FallbackReason,
+    Job,
     MarkdownPage,
     past_deadline,
 )
-from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.process import ParentChannel
 from stylo_proxy.settings import Limits
 
@@ -113,24 +113,28 @@ class ThreadConverter:
         self._learner = learner
         self._seconds = limits.conversion_seconds
         self._overruns = RecentOverruns()
-        self._queue = JobQueue(limits.conversion_queue, waiting=0)  # the executor makes them take turns
+        self._backlog = Backlog(1, limits)
         self._thread = ThreadPoolExecutor(1, "stylo-convert")
 
     async def convert(self, job: ConversionJob) -> MarkdownPage | Fallback:
-        return await self._in_turn(lambda: self._convert(job))
+        return await self._in_turn(job, lambda: self._convert(job))
 
     async def compare(self, job: ComparisonJob) -> bool | Fallback:
-        return await self._in_turn(lambda: run_comparison(job))
+        return await self._in_turn(job, lambda: run_comparison(job))
 
     def close(self) -> None:
         """Waits for the last page to be learned, and saves the layouts."""
         self._thread.shutdown()
         self._learner.close()
 
-    async def _in_turn(self, work: Callable[[], Value]) -> Value | Fallback:
+    async def _in_turn(self, job: Job, work: Callable[[], Value]) -> Value | Fallback:
+        def timed_work() -> Value:
+            with self._backlog.timing(job):
+                return work()
+
         try:
-            async with self._queue.turn():
-                result = self._thread.submit(work)
+            with self._backlog.holding(job):
+                result = self._thread.submit(timed_work)
                 self._thread.submit(_learn, self._learner)
                 return await asyncio.wrap_future(result)
         except asyncio.QueueFull:
@@ -163,7 +167,7 @@ def _serve_jobs(parent: ParentChannel, learner: Learner, memory: MemoryLimit) ->
     """Returns at the memory limit, since nothing can be trusted after a failed allocation."""
     while not memory.was_reached:
         job = parent.receive()
-        if not isinstance(job, ConversionJob | ComparisonJob):
+        if not isinstance(job, Job):
             gc.collect()
             release_memory()
             continue

@@ -1,8 +1,9 @@
-"""Conversion processes behind a bounded queue. One that overruns is killed, and one that ends is replaced."""
+"""Conversion processes behind a queue. One that overruns is killed, and one that ends is replaced."""
 
 import asyncio
 import math
 import os
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from stylo_extract.api import Drift
+from stylo_proxy.conversion.backlog import QUEUE_FULL, Backlog
 from stylo_proxy.conversion.memory import OVER_MEMORY_LIMIT, allowed_growth, release_memory
 from stylo_proxy.conversion.overruns import RecentOverruns
 from stylo_proxy.conversion.types import (
@@ -18,6 +20,7 @@ from stylo_proxy.conversion.types import (
     ConversionJob,
     Fallback,
     FallbackReason,
+    Job,
     MarkdownPage,
     past_deadline,
 )
@@ -25,7 +28,6 @@ from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.process import ChildProcess, RequestNotStarted
 from stylo_proxy.settings import Settings
 
-QUEUE_FULL = Fallback(FallbackReason.BUSY, "the queue is full")
 _NOT_STARTED = Fallback(FallbackReason.CRASHED, "the process ended before it began the page")
 MAX_DEFAULT_PROCESSES = 8
 NICENESS = 5
@@ -68,7 +70,8 @@ class ProcessPool:
         self._allowed_growth = allowed_growth(limits)
         self._overruns = RecentOverruns()
         self._on_drift = on_drift
-        self._queue = JobQueue(size, limits.conversion_queue)
+        self._backlog = Backlog(size, limits)
+        self._queue = JobQueue(size, waiting=sys.maxsize)  # the backlog decides how many may wait
         self._idle: list[_PooledProcess] = []  # the last one used is taken first
         self._shrinking: asyncio.Task[None] | None = None
 
@@ -78,20 +81,22 @@ class ProcessPool:
             self._idle.append(await self._start())
 
     async def convert(self, job: ConversionJob) -> MarkdownPage | Fallback:
-        return self._overruns.find(job) or await self._in_turn(lambda: self._convert(job))
+        return self._overruns.find(job) or await self._in_turn(job, lambda: self._convert(job))
 
     async def compare(self, job: ComparisonJob) -> bool | Fallback:
-        return await self._in_turn(lambda: self._run(job))
+        return await self._in_turn(job, lambda: self._run(job))
 
     async def close(self) -> None:
         if self._shrinking:
             self._shrinking.cancel()
         await asyncio.gather(*(process.child.close() for process in self._idle))
 
-    async def _in_turn(self, work: Callable[[], Awaitable[Value]]) -> Value | Fallback:
+    async def _in_turn(self, job: Job, work: Callable[[], Awaitable[Value]]) -> Value | Fallback:
         try:
-            async with self._queue.turn(self._seconds):
-                return await work()
+            with self._backlog.holding(job):
+                async with self._queue.turn(self._seconds):
+                    with self._backlog.timing(job):
+                        return await work()
         except asyncio.QueueFull:
             return QUEUE_FULL
         except TimeoutError:
@@ -108,7 +113,7 @@ class ProcessPool:
             self._overruns.add(job, result)
         return result
 
-    async def _run(self, job: ConversionJob | ComparisonJob) -> Any:
+    async def _run(self, job: Job) -> Any:
         """The job's result, or a Fallback."""
         self._idle = [process for process in self._idle if process.child.alive]
         if self._idle:
@@ -118,7 +123,7 @@ class ProcessPool:
                 return result
         return await self._run_in(await self._start(), job)
 
-    async def _run_in(self, process: _PooledProcess, job: ConversionJob | ComparisonJob) -> Any:
+    async def _run_in(self, process: _PooledProcess, job: Job) -> Any:
         process.had_large_page |= isinstance(job, ConversionJob) and len(job.html) > LARGE_PAGE_BYTES
         try:
             result = await process.child.call(job, self._seconds)
