@@ -8,13 +8,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from watchdog import events
 from watchdog.observers import Observer
 
 from stylo_extract.api import Template, TemplateFolder
-from stylo_extract.common import MAX_FILE_BYTES, ConfigError
-from stylo_proxy.policy.rules import load_policy, parse_policy
+from stylo_extract.common import MAX_FILE_BYTES, ConfigError, read_config
+from stylo_proxy.policy.rules import Policy, load_policy, parse_policy
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,21 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileDeletedEvent,
     events.DirMovedEvent,
 ]
+
+
+class LoadedPolicy(NamedTuple):
+    """The rules in force, with the file and the bytes that they came from."""
+
+    policy: Policy
+    path: str
+    source: bytes
+
+
+class PolicyFault(NamedTuple):
+    """Why the rules file does not load, and its bytes."""
+
+    message: str
+    source: bytes
 
 
 class ReloadTimes:
@@ -62,11 +78,12 @@ class ConfigWatcher(events.FileSystemEventHandler):
     ) -> None:
         self._policies = policies and policies.absolute()
         self._awaited = [file.absolute() for file in awaited]
-        self._source = self._read_policies()
-        self.policy = load_policy(policies)
+        self._source = read_config(policies) if policies else b""
+        self.policy = parse_policy(self._source, str(policies)) if policies else load_policy()
+        self.loaded_policy = LoadedPolicy(self.policy, str(self._policies), self._source) if policies else None
         self.templates = TemplateFolder(templates.absolute()) if templates else None
         self._changed = threading.Event()
-        self.policy_fault: str | None = None
+        self.policy_fault: PolicyFault | None = None
         self.files_read = ReloadTimes(workers)
 
     def template_for(self, host: str) -> Template | None:
@@ -79,7 +96,7 @@ class ConfigWatcher(events.FileSystemEventHandler):
             self._reload_policies()
         except ConfigError as error:
             errors.append(error)
-            self.policy_fault = str(error)
+            self.policy_fault = PolicyFault(str(error), self._source)
         return errors
 
     def _read_policies(self) -> bytes:
@@ -100,6 +117,7 @@ class ConfigWatcher(events.FileSystemEventHandler):
         if not source.strip():  # a save in place empties the file first
             raise ConfigError(f"{self._policies}: the file is missing, unreadable or empty; `rules: []` means no rules")
         self.policy = parse_policy(source, str(self._policies))
+        self.loaded_policy = LoadedPolicy(self.policy, str(self._policies), source)
         self.policy_fault = None
         log.info("%s: %d rules loaded", self._policies, len(self.policy.matchers))
 

@@ -12,7 +12,7 @@ from stylo_proxy.conversion.shared_cache import SharedCache
 from stylo_proxy.conversion.types import MarkdownPage
 from stylo_proxy.policy.counters import ValkeyCounters
 from stylo_proxy.settings import Settings
-from stylo_proxy.stats.entries import StoredFindings
+from stylo_proxy.stats.finding_entries import StoredFindings
 from stylo_proxy.stats.recorder import StatsStore
 from stylo_proxy.stats.stores import RedisEntries
 from tests.support.gateway import STYLO

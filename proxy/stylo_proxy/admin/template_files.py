@@ -5,8 +5,9 @@ import errno
 import fcntl
 import hashlib
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from stylo_proxy.admin.errors import RETRY_SOON, Problem
 
 LOCK_SECONDS = 5
 LOCK_POLL_SECONDS = 0.01
+_FILE_NAME = re.compile(r"[^./\\\0][^/\\\0]*\.ya?ml", re.IGNORECASE)
 _READ_ONLY_FIX = "make the change where the folder's files come from, or give a writable folder with --templates"
 
 
@@ -30,6 +32,7 @@ class StoredTemplate:
     etag: str
     template: Template | None  # the version in force
     error: str | None
+    in_force: bool  # whether some version of this file is the one that serves its host
 
 
 def etag_of(data: bytes) -> str:
@@ -58,6 +61,7 @@ class TemplateFiles:
         self.path = in_force.path
         self._folder = copy.copy(in_force)
         self._folder.reload()
+        self.folder_error = self._folder.unreadable
 
     @property
     def is_writable(self) -> bool:
@@ -66,37 +70,87 @@ class TemplateFiles:
     def all(self) -> list[StoredTemplate]:
         return [self._stored(path, file) for path, file in self._folder.files.items()]
 
-    def errors(self) -> list[str]:
-        return [self._folder.unreadable] if self._folder.unreadable else [it.error for it in self.all() if it.error]
-
     def get(self, host: str) -> StoredTemplate:
         if not (file := self._folder.files.get(path := self._path(host))):
             raise Problem(404, "not-found", f"there is no template for {host} in {self.path}")
         return self._stored(path, file)
 
+    def get_file(self, name: str) -> StoredTemplate:
+        path = self._named(name)
+        if path not in self._folder.files:
+            raise Problem(404, "not-found", f"there is no file {name} in {self.path}")
+        return self._stored(path, self._folder.files[path])
+
     def put(self, host: str, text: str, if_match: str) -> bool:
         """Returns whether the template is new."""
         name = self._path(host).name
         if (named := parse_template(text, name).host) != host:
-            line = next((n for n, each in enumerate(text.lower().split("\n"), 1) if each.startswith("host")), 1)
-            raise Problem(422, "invalid-template", f"{name}:{line}: its host is {named}; write {host}, as in the URL")
-        with self._writing(create=True):
+            problem = f"its host is {named}; write {host}, as in the URL"
+            raise Problem(422, "invalid-template", f"{name}:{_host_line(text)}: {problem}")
+        return self._write(lambda: self._path(host), text, if_match)
+
+    def put_file(self, name: str, text: str, if_match: str) -> bool:
+        """The text may be for any host that no other file serves. Returns whether the file is new."""
+        path = self._named(name)
+        host = parse_template(text, name).host
+
+        def locate() -> Path:
+            serving, _ = self._folder.entries().get(host, (path, None))
+            if serving != path:
+                raise _host_taken(serving, host)
+            return path
+
+        return self._write(locate, text, if_match)
+
+    def create(self, text: str) -> StoredTemplate:
+        """Names the file after the text's host, which must have none."""
+        host = parse_template(text, "template.yaml").host
+
+        def locate() -> Path:
             path = self._path(host)
+            if path in self._folder.files:
+                raise _host_taken(path, host)
+            return path
+
+        self._write(locate, text, if_match="")
+        return self.get(host)
+
+    def delete(self, host: str, if_match: str) -> None:
+        self.get(host)
+        self._delete(lambda: self._path(host), if_match)
+
+    def delete_file(self, name: str, if_match: str) -> None:
+        path = self.get_file(name).path
+        self._delete(lambda: path, if_match)
+
+    def _write(self, locate: Callable[[], Path], text: str, if_match: str) -> bool:
+        """`locate` is called under the lock, because which file serves a host can change until then."""
+        with self._writing(create=True):
+            path = locate()
             if not self._is_inside(path):
                 raise Problem(409, "read-only", f"{path} is a link out of the folder; edit the file that it leads to")
             target = Path(os.path.realpath(path))
             if (exists := target.exists()) and not _is_writable(target):
                 raise Problem(409, "read-only", f"{path} is read-only; {_READ_ONLY_FIX}")
             with draft_file(target, text.encode()) as draft:
-                self._check_etag(host, path, if_match)  # last of all, since editors take no lock
+                self._check_etag(path, locate, if_match)  # last of all, since editors take no lock
                 draft.replace(target)
         return not exists
 
-    def delete(self, host: str, if_match: str) -> None:
-        self.get(host)
+    def _delete(self, locate: Callable[[], Path], if_match: str) -> None:
         with self._writing(create=False):
-            self._check_etag(host, path := self._path(host), if_match)
+            path = locate()
+            self._check_etag(path, locate, if_match)
             path.unlink()  # of a link, only the link
+
+    def _named(self, name: str) -> Path:
+        """In a URL, the bytes of a name that are not UTF-8 have been replaced."""
+        for path in self._folder.files:
+            if os.fsencode(path.name).decode(errors="replace") == name:
+                return path
+        if not _FILE_NAME.fullmatch(name):
+            raise Problem(422, "invalid-name", f"{name!r:.80} cannot name a template; write one like example.com.yaml")
+        return self.path / name
 
     def _path(self, host: str) -> Path:
         try:
@@ -120,21 +174,22 @@ class TemplateFiles:
                 text = decode_template(source)
             except UnicodeError:  # its error says so, and it can still be fixed
                 text = source.decode(errors="replace")
-        return StoredTemplate(file.host, path, text, etag, file.template, error)
+        in_force = file.template is not None and path not in self._folder.duplicates
+        return StoredTemplate(file.host, path, text, etag, file.template, error, in_force)
 
-    def _check_etag(self, host: str, path: Path, if_match: str) -> None:
+    def _check_etag(self, path: Path, locate: Callable[[], Path], if_match: str) -> None:
         """Judged on the bytes that are on the disk now, whoever wrote them."""
         self._folder.reload()
         file = self._folder.files.get(path)
         if file and not if_match:
             fix = "GET it, and send its etag as If-Match"
-            raise Problem(428, "etag-required", f"there is a template for {host} already; {fix}")
+            raise Problem(428, "etag-required", f"there is a template for {file.host} already; {fix}")
         # A compressing proxy weakens an ETag, and a shell eats its quotes.
         given = {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
         current = {"*", self._stored(path, file).etag.strip('"')} if file else {""}
-        if given.isdisjoint(current) or self._path(host) != path:
+        if given.isdisjoint(current) or locate() != path:
             what = "changed" if file else "removed"
-            raise Problem(412, "stale", f"the template for {host} was {what} since you read it; read it again")
+            raise Problem(412, "stale", f"{path.name} was {what} since you read it; read it again")
 
     @contextmanager
     def _writing(self, create: bool) -> Iterator[None]:
@@ -164,6 +219,14 @@ class TemplateFiles:
             return Problem(409, "no-folder", f"there is no folder {self.path}; make it, or give one with --templates")
         status = 507 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 409
         return Problem(status, "not-written", f"{self.path}: {error.strerror}; nothing was changed")
+
+
+def _host_line(text: str) -> int:
+    return next((number for number, line in enumerate(text.lower().split("\n"), 1) if line.startswith("host")), 1)
+
+
+def _host_taken(path: Path, host: str) -> Problem:
+    return Problem(409, "host-taken", f"{path.name} is the template for {host} already; edit that file, or change host")
 
 
 def _is_writable(path: Path) -> bool:

@@ -133,6 +133,7 @@ class Gateway:
                 converted.cache_status if converted else CacheStatus.MISS,
                 reply.fallback,
                 reply.error,
+                request.head.query,
             )
         )
 

@@ -1,6 +1,6 @@
 """The record of a finished request, for the access log, the metrics and the statistics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from stylo_proxy.conversion.types import CacheStatus, Fallback, MarkdownPage
@@ -39,3 +39,4 @@ class RequestRecord:
     cache_status: CacheStatus = CacheStatus.MISS
     fallback: Fallback | None = None
     error: str = ""
+    query: bytes | None = field(default=None, repr=False)  # it may hold secrets, so it is never logged

@@ -14,7 +14,9 @@ from pydantic import ValidationError
 from stylo_extract.api import Template
 from stylo_extract.common import CircuitBreaker
 from stylo_proxy.settings import Settings
-from stylo_proxy.stats.entries import WINDOWS, CountTable, Entry, Period, RecentDecisions, StoredFindings, table_name
+from stylo_proxy.stats.entries import WINDOWS, CountTable, Entry, Period, RecentDecisions, table_name
+from stylo_proxy.stats.finding_entries import StoredFindings
+from stylo_proxy.stats.finding_tally import origin_finder
 from stylo_proxy.stats.stores import RawEntries, open_entries
 from stylo_proxy.stats.tally import RequestTally
 
@@ -101,7 +103,8 @@ class StatsRecorder:
         self._store = StatsStore(settings)
         self._template_for = template_for
         self._thread = ThreadPoolExecutor(1, "stylo-statistics")
-        self.tally = RequestTally(template_for)
+        self._origin_of = origin_finder(settings)
+        self.tally = RequestTally(template_for, self._origin_of)
 
     async def keep_writing(self) -> None:
         while True:
@@ -116,7 +119,7 @@ class StatsRecorder:
 
     async def query(self, read: Callable[[StatsStore, float], Value]) -> Value:
         """Adds this worker's tally to the store, then calls `read` with the store and the time, in its thread."""
-        tally, self.tally = self.tally, RequestTally(self._template_for)
+        tally, self.tally = self.tally, RequestTally(self._template_for, self._origin_of)
         now = time.time()
 
         def write_and_read() -> Value:

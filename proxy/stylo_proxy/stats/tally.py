@@ -1,12 +1,9 @@
 """Counts one worker's requests between two writes to the store. It runs on every request, so it does little."""
 
-import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import lru_cache
-
-from cachetools import LRUCache
 
 from stylo_extract.api import Template
 from stylo_extract.common import host_name
@@ -19,11 +16,12 @@ from stylo_proxy.stats.entries import (
     Entry,
     RecentDecision,
     RecentDecisions,
-    StoredFinding,
-    StoredFindings,
     table_name,
 )
+from stylo_proxy.stats.finding_entries import StoredFinding
+from stylo_proxy.stats.finding_tally import FindingTally, OriginOf
 from stylo_proxy.stats.findings import MAX_TEXT, diagnose, redact
+from stylo_proxy.stats.page_keys import page_key
 from stylo_proxy.stats.record import Outcome, RequestRecord
 
 MAX_KEYS = 1000
@@ -39,20 +37,21 @@ Row = defaultdict[str, int]
 class RequestTally:
     """The counts, recent requests and findings that one worker has not yet written."""
 
-    def __init__(self, template_for: Callable[[str], Template | None]) -> None:
-        self._template_for = template_for
+    def __init__(
+        self, template_for: Callable[[str], Template | None], origin_of: OriginOf = lambda record: None
+    ) -> None:
         self._totals: Row = defaultdict(int)
         self._tables: defaultdict[str, dict[tuple[str, ...], Row]] = defaultdict(dict)
         # Apart, so that a busy monitor cannot push out what the rules did.
         self._recent = {name: deque[tuple[float, RequestRecord]](maxlen=MAX_DECISIONS) for name in ("passed", "acted")}
-        self._findings = LRUCache[str, StoredFinding](MAX_KEYS)
-        self._resolved = LRUCache[str, float](MAX_KEYS)
+        self._findings = FindingTally(template_for, origin_of)
 
     def add(self, record: RequestRecord) -> None:
         is_person = record.verdict.type is ClientType.HUMAN
         self._totals["people" if is_person else "ai" if record.verdict.type in AI_TYPES else "other_bots"] += 1
         outcome = _outcome(record)
         self._totals[outcome] += 1
+        self._findings.add_response(record)
         if record.status == 200:
             self._count("sites", record.site[:MAX_SITE])
         acted = outcome not in (Outcome.PASS, Outcome.ERROR) or bool(record.decision.dry_run)
@@ -81,9 +80,7 @@ class RequestTally:
             for row in rows:
                 row["tokens_saved"] += max(0, markdown.html_tokens - markdown.tokens)
         if (diagnoses := diagnose(record)) is not None:
-            self._resolved[host + path] = math.nextafter(now, 0)  # clears the page's findings, except those below
-            for diagnosis in diagnoses:
-                self.add_finding(diagnosis.to_finding(host, path, self._template_for(host), now))
+            self._findings.add_page(host, page_key(record.page or record.path, record.query), diagnoses, now)
 
     def _count(self, table: str, *key: str) -> Row:
         rows = self._tables[table]
@@ -95,10 +92,7 @@ class RequestTally:
         return row
 
     def add_finding(self, finding: StoredFinding) -> None:
-        if before := self._findings.get(finding.id):
-            finding.count = before.count + 1
-            finding.first_seen = before.first_seen
-        self._findings[finding.id] = finding
+        self._findings.add(finding)
 
     def entries(self, now: float) -> dict[str, Entry]:
         """What to merge into the store. The parts of a table's key are lines, of which only the last may be several."""
@@ -115,8 +109,8 @@ class RequestTally:
         for name, records in self._recent.items():
             if records:
                 entries[name] = RecentDecisions(latest=[_recent_decision(*each) for each in records])
-        if self._findings or self._resolved:
-            entries["findings"] = StoredFindings(open=dict(self._findings), resolved=dict(self._resolved))
+        if findings := self._findings.change():
+            entries["findings"] = findings
         return entries
 
 

@@ -120,7 +120,7 @@ def test_pages_that_fall_back_or_are_thin_are_listed_until_they_are_fine_or_gone
     origin.site({"/app": page(), "/hours": (b"", 503)})
     for path in site:
         crawl(api, "pages.test", path)
-    assert [item["path"] for item in items(api, "pages.test")] == ["/hours"]
+    assert [item["pages"] for item in items(api, "pages.test")] == [["/hours?…", "/hours"]]
 
 
 def test_a_page_is_checked_on_request_and_a_rule_that_passes_it_resolves_it(api, origin):
@@ -146,7 +146,7 @@ def test_a_problem_of_the_whole_site_is_one_item_which_stays_dismissed(api, orig
     assert items(api, "whole.test") == []
 
 
-def test_a_template_that_stops_matching_is_listed_until_its_rules_for_the_page_change(api, origin):
+def test_a_template_that_stops_matching_is_listed_until_an_edit_fixes_it(api, origin):
     path, broken = origin.serving(), template("stale.test", ".gone")
     api.put("stale.test", broken)
     for _ in range(2):  # the second comes from the cache

@@ -126,6 +126,28 @@ def test_only_a_host_can_name_a_file(api, folder, host):
     assert names(folder) == [] and not list(folder.parent.glob("out*"))
 
 
+@pytest.mark.parametrize("name", ["..%2Fout.yaml", "..%5Cout.yaml", ".hidden.yaml", "a%00.yaml", "out.txt", "%2e%2e"])
+def test_a_file_name_stays_a_template_in_the_folder(api, folder, name):
+    for method, body in (("GET", None), ("DELETE", None), ("PUT", {"yaml": template("out")})):
+        assert refusal(api(method, f"/template-files/{name}", body)) == (422, "invalid-name")
+    assert names(folder) == [] and not list(folder.parent.glob("out*"))
+
+
+def test_a_file_may_change_its_host_to_one_that_no_other_file_serves(api, folder):
+    def put(name, host, etag=None):
+        return api("PUT", f"/template-files/{name}", {"yaml": template(host)}, {"If-Match": etag})
+
+    assert api("POST", "/template-files", {"yaml": template("a.test")}).data["file"] == "a.test.yaml"
+    (folder / "copy.yml").write_text(template("a.test"))
+    listed = [(each["file"], each["in_force"]) for each in api.get("/templates")["templates"]]
+    assert listed == [("a.test.yaml", True), ("copy.yml", False)]
+    assert put("a.test.yaml", "a.test", "*").status == 200
+    assert refusal(put("copy.yml", "a.test", "*")) == (409, "host-taken")
+    assert refusal(put("copy.yml", "b.test")) == (428, "etag-required")
+    assert put("copy.yml", "b.test", api.get("/template-files/copy.yml")["etag"]).data["in_force"]
+    assert api.get("/templates/b.test")["file"] == "copy.yml"
+
+
 def test_each_spelling_of_a_host_has_one_file_inside_the_folder(api, folder):
     for given, host in (("%2A.Site.test", "*.site.test"), ("b%C3%BCcher.test", "bücher.test"), ("a.yml", "a.yml")):
         assert api.put(given, template(host)).status == 201

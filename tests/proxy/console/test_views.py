@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.api import Api, template
+from tests.support.api import Api
 from tests.support.net import PERSON, eventually
 from tests.support.orchard import story
 
@@ -70,29 +70,6 @@ def test_each_item_leads_to_its_fix(console, origin):
     page.get_by_role("link", name="Needs attention").click()
     expect(page.locator("main .card").first).to_be_visible()
     expect(page.get_by_text("Template stopped matching")).to_have_count(0)
-
-
-def test_an_edit_outlasts_other_views_and_replaces_a_newer_one_only_once_that_is_shown(console):
-    page, name = console.page, "templates/two.example.yaml"
-    first, mine, theirs = (template("two.example", selector) for selector in ("main", ".mine", ".theirs"))
-    console.gateway.save(name, first)
-    console.visit("templates", host="two.example")
-    (text := page.get_by_label("The template for two.example")).fill(mine)
-    page.get_by_role("link", name="Traffic").click()
-    expect(text).to_have_count(0)
-    console.gateway.save(name, theirs)
-    page.go_back()
-    expect(text).to_have_value(mine)
-    console.button("Save").click()
-    expect(page.get_by_label("The saved template")).to_have_text(theirs)
-    expect(page.get_by_role("alert")).to_be_in_viewport()
-    assert (console.gateway.folder / name).read_text() == theirs
-    console.button("Save").click()
-    expect(page.get_by_text("It is in force now")).to_be_visible()
-    assert (console.gateway.folder / name).read_text() == mine
-    text.fill(first)
-    console.button("Discard changes").click()
-    expect(text).to_have_value(mine)
 
 
 def test_the_dry_run_notice_follows_the_rules(console):

@@ -16,7 +16,8 @@ from stylo_proxy.detect.verdict import ClientType, Verdict
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action
 from stylo_proxy.settings import Settings
-from stylo_proxy.stats.entries import MAX_DECISIONS, MAX_FINDINGS, MAX_ROWS, WINDOWS, RecentDecisions, StoredFindings
+from stylo_proxy.stats.entries import MAX_DECISIONS, MAX_ROWS, WINDOWS, RecentDecisions
+from stylo_proxy.stats.finding_entries import MAX_FINDINGS, StoredFindings
 from stylo_proxy.stats.record import Outcome, RequestRecord
 from stylo_proxy.stats.recorder import StatsStore
 from stylo_proxy.stats.tally import RequestTally

@@ -1,6 +1,5 @@
 """Lists, checks and dismisses the problems that need the operator's attention."""
 
-import os
 import time
 from contextlib import suppress
 from typing import get_args
@@ -8,18 +7,23 @@ from typing import get_args
 from pydantic import Field
 
 from stylo_extract.api import HostLayouts, LayoutStore
-from stylo_proxy.admin.api.previews import PreviewRequest, preview_page
+from stylo_proxy.admin.api.attention_checks import check_origin, check_pages, update_findings
 from stylo_proxy.admin.api.traffic import STORE_WARNING
+from stylo_proxy.admin.attention.files import file_items
+from stylo_proxy.admin.attention.items import AttentionItem, item_of
+from stylo_proxy.admin.backend import AdminBackend
 from stylo_proxy.admin.errors import Problem
-from stylo_proxy.admin.models import ApiError, ResponseModel
+from stylo_proxy.admin.models import ResponseModel
 from stylo_proxy.admin.routers import Backend, api_router, errors
-from stylo_proxy.admin.template_files import TemplateFiles
 from stylo_proxy.policy.request import RequestFacts, normal_path
-from stylo_proxy.stats.entries import AttentionItem, FindingKind, StoredFinding, StoredFindings
-from stylo_proxy.stats.findings import rules_digest, short_hash
-from stylo_proxy.stats.recorder import StatsStore
+from stylo_proxy.stats.finding_entries import FindingKind, StoredFinding, StoredFindings
+from stylo_proxy.stats.findings import rules_digest
+from stylo_proxy.stats.page_keys import is_whole, path_of
 
 router = api_router("attention")
+CHECK_SECONDS = 20
+RECHECK_SECONDS = 2  # for each listing; the next one goes on with the pages that are left
+_NOT_WHOLE = "the page's full URL is not stored, so it stays listed until a crawler gets it or you dismiss it"
 
 
 class AttentionList(ResponseModel):
@@ -30,105 +34,123 @@ class AttentionList(ResponseModel):
 
 
 class ItemCheck(ResponseModel):
-    """What a new preview of an item's page showed."""
+    """What a new request for an item's pages or origin showed."""
 
-    mended: bool = Field(description="Whether the problem is fixed.")
+    mended: bool = Field(description="Whether the problem is fixed, on all of its pages.")
     reason: str | None = Field(description="What is still wrong.")
 
 
 @router.get("/attention")
 async def list_attention(backend: Backend) -> AttentionList:
-    """Files that do not load, templates that match nothing, pages that fell back or are thin, layouts that drifted.
+    """Failing origins, files that do not load, warnings about rules, pages that convert badly, layouts that drifted.
 
-    An item goes when its page next converts well or is gone, when the template's rules for it change, when no rule
-    converts it any more, when its file loads or its layout is forgotten, or a week after it was last seen.
+    A listed page whose template has changed is previewed again first, to see whether the change fixed it.
     """
-    found, warning = await backend.statistics.query(
-        lambda store, now: (_open_findings(store, now), store.breaker.warning)
-    )
-    found = [each for each in found if _still_applies(each, backend)]
+    stored, warning = await _read_findings(backend)
+    if await _recheck_changed_pages(backend, _open_findings(backend, stored)):
+        stored, warning = await _read_findings(backend)
+    found = _open_findings(backend, stored)
     if any(each.layout for each in found):
         with suppress(Problem):
             found = await backend.with_layouts(lambda store: [each for each in found if _layout_exists(each, store)])
-    items = await backend.with_templates(lambda files: _broken_files(backend, files))
-    items += [AttentionItem(**each.model_dump(include=set(AttentionItem.model_fields))) for each in found]
-    items.sort(key=lambda item: (get_args(FindingKind).index(item.kind), -item.count, -item.last_seen))
+    items = [*await _file_items(backend, stored), *map(item_of, found)]
+    items.sort(key=lambda item: (get_args(FindingKind).index(item.kind), -item.count, -item.first_seen))
     return AttentionList(items=items, warning=warning)
 
 
 @router.delete("/attention/{id}", status_code=204, responses=errors(404))
 async def dismiss_item(backend: Backend, id: str) -> None:
     """Hides an item for as long as its problem stays the same. A broken file cannot be dismissed."""
-    await _get_finding(backend, id)
-    await _update_findings(backend, StoredFindings(dismissed={id}))
+    stored, _ = await _read_findings(backend)
+    warnings = {item.id: item for item in await _file_items(backend, stored) if item.kind == "rule"}
+    if id in warnings:
+        change = StoredFindings(open={id: StoredFinding(**warnings[id].model_dump(), dismissed=True)})
+    else:
+        change = StoredFindings(dismissed={_find(backend, stored, id).id})
+    await update_findings(backend, change)
 
 
 @router.post("/attention/{id}/check", responses=errors(404, 502, 504))
 async def check_item(backend: Backend, id: str) -> ItemCheck:
-    """Previews an item's page now, without waiting for a crawler, and removes the item if the page is fine or gone."""
-    finding = await _get_finding(backend, id)
-    began = time.time()
-    if not finding.path:
+    """Fetches an item's pages or origin now, without waiting for a crawler, and removes what is fine or gone."""
+    stored, _ = await _read_findings(backend)
+    finding = _find(backend, stored, id)
+    if finding.origin:
+        reason = await check_origin(backend, finding.origin, finding.host)
+        return ItemCheck(mended=not reason, reason=reason)
+    if not finding.affected:
         raise Problem(422, "invalid", "this item has no page to check; dismiss it")
-    try:
-        page = await preview_page(backend, PreviewRequest(path=finding.path, host=finding.host))
-        reason = page.fallback or "; ".join(page.warnings) or (f"thin: {page.tokens} tokens" if page.thin else None)
-    except Problem as problem:
-        if problem.code != "origin-missing":
-            raise
-        reason = None
-    if not reason:
-        await _update_findings(backend, StoredFindings(resolved={f"{finding.host}{finding.path}": began}))
-    return ItemCheck(mended=not reason, reason=reason)
+    # Oldest first, so that a second check reaches the pages that the first had no time for.
+    pages = sorted(filter(is_whole, finding.affected), key=lambda key: finding.affected[key].last_seen)
+    fixed, reasons, failures = await check_pages(backend, finding, pages, time.time() + CHECK_SECONDS)
+    if failures and not (fixed or reasons) and failures[0].code != "not-checked":
+        raise failures[0]
+    total = len(finding.affected)
+    if len(fixed) == total:
+        return ItemCheck(mended=True, reason=None)
+    reasons += [problem.message for problem in failures]
+    reasons.append(_NOT_WHOLE if len(fixed) == len(pages) else "time ran out, so check again")
+    prefix = f"{total - len(fixed)} of {total} pages: " if total > 1 else ""
+    return ItemCheck(mended=False, reason=prefix + reasons[0])
 
 
-async def _get_finding(backend: Backend, id: str) -> StoredFinding:
-    for each in await backend.statistics.query(_open_findings):
+async def _read_findings(backend: AdminBackend) -> tuple[StoredFindings, str | None]:
+    return await backend.statistics.query(
+        lambda store, now: (store.read(StoredFindings, ["findings"])[0], store.breaker.warning)
+    )
+
+
+async def _file_items(backend: AdminBackend, stored: StoredFindings) -> list[AttentionItem]:
+    items = await backend.with_templates(lambda files: file_items(backend.config, files, backend.settings))
+    return list({item.id: item for item in items if item.id not in stored.open}.values())
+
+
+def _find(backend: AdminBackend, stored: StoredFindings, id: str) -> StoredFinding:
+    for each in _open_findings(backend, stored):
         if each.id == id:
             return each
-    raise Problem(404, "not-found", "no page or layout that needs attention has this id; list them again")
+    raise Problem(404, "not-found", "no page, origin or layout that needs attention has this id; list them again")
 
 
-async def _update_findings(backend: Backend, change: StoredFindings) -> None:
-    await backend.statistics.query(lambda store, now: store.add({"findings": change}))
+def _open_findings(backend: AdminBackend, stored: StoredFindings) -> list[StoredFinding]:
+    """The findings that still apply, each with only the pages to which it does."""
+    now = time.time()
+    origins = {each.origin for each in (backend.settings, *backend.settings.origins)}
+    found = []
+    for each in stored.open.values():
+        if each.dismissed or now > each.last_seen + each.lifetime:
+            continue
+        pages = {key: page for key, page in each.affected.items() if _page_applies(backend, each, key, now)}
+        if each.layout:
+            applies = each.rules == rules_digest(backend.config.template_for(each.host or ""), None, each.kind)
+        else:
+            applies = each.origin in origins if each.origin else bool(pages)
+        if applies:
+            found.append(each.model_copy(update={"affected": pages}))
+    return found
 
 
-def _open_findings(store: StatsStore, now: float) -> list[StoredFinding]:
-    [findings] = store.read(StoredFindings, ["findings"])
-    return [each for each in findings.open.values() if not each.dismissed and now < each.last_seen + each.lifetime]
+def _page_applies(backend: AdminBackend, finding: StoredFinding, key: str, now: float) -> bool:
+    """A page that cannot be fetched again is taken to be fixed when its rules change."""
+    request = RequestFacts(finding.host or "", normal_path(path_of(key).encode()))
+    is_recent = now < finding.affected[key].last_seen + finding.lifetime
+    is_current = is_whole(key) or not _rules_changed(backend, finding, key)
+    return is_recent and is_current and backend.config.policy.may_convert(request)
 
 
-def _still_applies(finding: StoredFinding, backend: Backend) -> bool:
-    host = finding.host or ""
-    path = finding.path
-    converted = not path or backend.config.policy.may_convert(RequestFacts(host, normal_path(path.encode())))
-    return converted and finding.rules == rules_digest(backend.config.template_for(host), path)
+def _rules_changed(backend: AdminBackend, finding: StoredFinding, key: str) -> bool:
+    template = backend.config.template_for(finding.host or "")
+    return finding.affected[key].rules != rules_digest(template, key, finding.kind)
+
+
+async def _recheck_changed_pages(backend: AdminBackend, found: list[StoredFinding]) -> bool:
+    """Returns whether there were any."""
+    deadline = time.time() + RECHECK_SECONDS
+    changed = [(each, [key for key in each.affected if _rules_changed(backend, each, key)]) for each in found]
+    for finding, pages in changed:
+        await check_pages(backend, finding, pages, deadline)
+    return any(pages for _, pages in changed)
 
 
 def _layout_exists(finding: StoredFinding, store: LayoutStore) -> bool:
     return not finding.layout or finding.layout in HostLayouts(store, finding.host or "").layouts
-
-
-def _broken_files(backend: Backend, files: TemplateFiles) -> list[AttentionItem]:
-    """These are not stored: the files themselves say whether they are broken."""
-    hosts = {each.error: each.host for each in files.all()}
-    items = []
-    for text in filter(None, [backend.config.policy_fault, *files.errors()]):
-        error = ApiError.in_file("", text)
-        since = time.time()
-        with suppress(OSError):
-            since = os.stat(error.file or "").st_mtime
-        message, _, fix = text.rpartition("; ") if "; " in text else (text, "", "correct the file")
-        item = AttentionItem(
-            id=short_hash("file", text),
-            kind="file",
-            host=hosts.get(text),
-            file=error.file,
-            line=error.line,
-            message=message,
-            fix=f"{fix[:1].upper()}{fix[1:]}{'' if fix.endswith('?') else '.'}",
-            first_seen=since,
-            last_seen=time.time(),
-        )
-        items.append(item)
-    return items

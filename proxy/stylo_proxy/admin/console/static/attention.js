@@ -1,100 +1,153 @@
-// What has gone wrong, each with the way to its fix.
+// The Needs attention view, and the count beside its tab.
 
 import { api, get } from "./api.js";
-import { badge, button, empty, fill, h, link, notice, toast } from "./dom.js";
+import { actionButton, badge, empty, fill, h, link, notice, toast } from "./dom.js";
 import { ago, counted, readable, sentence } from "./format.js";
 
 const KINDS = {
+  origin: ["Origin is failing", "bad"],
   file: ["File does not load", "bad"],
   template: ["Template stopped matching", "bad"],
+  rule: ["Rule warning", "warn"],
   fallback: ["Fell back to HTML", "warn"],
   thin: ["Came out thin", "warn"],
   drift: ["Layout drifted", "info"],
 };
+const OPEN_PAGES = 5; // a longer list of pages starts closed
+const NOT_WHOLE = "A URL that ends in … is not stored in full, so it cannot be checked here.";
 
-function showCount(items) {
-  fill(document.querySelector(".top .count"), items.length).hidden = !items.length;
+let openView = null;
+let requests = 0;
+let shown = 0;
+
+/** Updates the count, and the list if it is open. */
+async function load() {
+  const request = ++requests;
+  const view = openView?.root.isConnected && openView;
+  const [listed, folder] = await Promise.all([get("attention"), view && get("templates")]);
+  if (request < shown) return; // a later request was answered first
+  shown = request;
+  fill(document.querySelector(".top .count"), listed.items.length).hidden = !listed.items.length;
+  if (view) view.draw(listed, folder.templates);
 }
 
-/** The view itself reports a failure. */
-export const countAttention = () =>
-  get("attention").then(
-    ({ items }) => showCount(items),
-    () => {},
-  );
+/** Never fails. The open list says when it is out of date. */
+export const refreshAttention = () => load().catch((error) => openView?.fail(error));
 
 export function attention(root) {
+  const notices = h("div");
   const list = h("div.stack", { tabindex: -1 });
-  fill(root, h("div.heading", {}, h("h1", {}, "Needs attention")), list);
+  fill(root, h("div.heading", {}, h("h1", {}, "Needs attention")), notices, list);
 
-  async function show() {
-    const [{ items, warning }, { templates }] = await Promise.all([get("attention"), get("templates")]);
-    const advice =
-      "Pages that fall back or come out thin, templates that stop matching, layouts that drift and files that fail to load are listed here.";
-    showCount(items);
-    fill(
-      list,
-      warning && notice("warn", sentence(warning)),
-      items.length
-        ? items.map((item) => entry(item, templates, { dismiss, check }))
-        : h("div.card", {}, empty("Nothing needs attention", advice)),
-    );
+  function draw({ items, warning }, templates) {
+    const advice = "Problems with the origin, the rules, the templates or a page's conversion are listed here.";
+    const cards = items.map((item) => itemCard(item, templates, { dismiss, check }));
+    fill(notices, warning && notice("warn", sentence(warning)));
+    update(list, cards.length ? cards : [h("div.card", {}, empty("Nothing needs attention", advice))]);
   }
 
-  const acting =
-    (method, suffix, report) =>
-    async ({ id }) => {
-      try {
-        const answer = await api(method, `attention/${encodeURIComponent(id)}${suffix}`);
-        await show();
-        list.focus();
-        toast(report(answer));
-      } catch (error) {
-        toast(sentence(error.message));
-      }
-    };
-  const dismiss = acting("DELETE", "", () => "Dismissed for as long as the fault stays the same.");
-  const check = acting("POST", "/check", ({ mended, reason }) =>
-    mended ? "That page is well now." : sentence(`not yet: ${reason}`),
-  );
+  function fail(error) {
+    fill(notices, notice("bad", `This list may be out of date. ${sentence(error.message)}`));
+    list.querySelector(":scope > div.card")?.remove();
+  }
 
-  return show;
+  async function act(method, path, describe) {
+    const message = await api(method, `attention/${path}`).then(describe, (error) => sentence(error.message));
+    await refreshAttention();
+    if (root.isConnected && !list.contains(document.activeElement)) list.focus();
+    toast(message);
+  }
+
+  const dismiss = ({ id }) => act("DELETE", id, () => "Dismissed for as long as the problem stays the same.");
+  const check = ({ id }) =>
+    act("POST", `${id}/check`, ({ mended, reason }) => (mended ? "Fixed." : `Not fixed. ${sentence(reason)}`));
+
+  openView = { root, draw, fail };
+  return load;
 }
 
-function entry(item, templates, { dismiss, check }) {
-  const { kind, host, path, file, line } = item;
+/** Replaces only the cards that changed, and keeps the focus and any list of pages that was opened or closed. */
+function update(list, cards) {
+  const focused = document.activeElement;
+  const focusedId = focused.closest("article")?.dataset.id;
+  const before = new Map([...list.children].map((card) => [card.dataset.id, card]));
+  const after = cards.map((card) => {
+    const old = before.get(card.dataset.id);
+    const details = old?.querySelector("details");
+    if (details) card.querySelector("details")?.toggleAttribute("open", details.open);
+    return old?.isEqualNode(card) ? old : card;
+  });
+  for (const card of before.values()) if (!after.includes(card)) card.remove();
+  after.forEach((card, index) => list.children[index] === card || list.insertBefore(card, list.children[index]));
+  if (focusedId && document.activeElement !== focused) {
+    const controls = after.find((card) => card.dataset.id === focusedId)?.querySelectorAll("a, button, summary") ?? [];
+    ([...controls].find((each) => each.textContent === focused.textContent) ?? list).focus({ preventScroll: true });
+  }
+}
+
+function itemCard(item, templates, { dismiss, check }) {
+  const { kind, host, path, file, line, pages } = item;
   const [title, tone] = KINDS[kind];
-  const subject = kind === "file" ? (file ?? "") + (line ? `:${line}` : "") : (host ?? "") + readable(path ?? "");
-  const template = ["file", "template"].includes(kind) && host && covering(templates, host);
-  const ways = [
-    path && ["Open in the reader", link("reader", { path, host })],
-    template && ["Edit the template", link("templates", { host: template.host, line })],
+  const subject = subjectOf(item);
+  const template = templateOf(item, templates);
+  const seen = `${counted(item.count, "time")} · last seen ${ago(item.last_seen)}`;
+  const links = [
+    path && isWhole(path) && ["Open in the reader", link("reader", { path, host })],
+    template && ["Edit the template", link("templates", { file: template, line })],
     kind === "drift" && ["See the layout", link("templates")],
   ].filter(Boolean);
-  const message = kind === "file" ? item.message.replace(`${subject}: `, "") : item.message;
   return h(
     `article.card.item.${tone}`,
-    {},
+    { "data-id": item.id },
     h(
       "div",
       {},
-      h("h2", {}, badge(title, tone), h("span.path", { title: subject }, subject)),
-      h("p", {}, sentence(message)),
-      item.fix && h("p.faint", {}, sentence(item.fix)),
-      kind !== "file" && h("small", {}, `${counted(item.count, "time")} · last seen ${ago(item.last_seen)}`),
+      h("h2", {}, badge(title, tone), h("span.path", { title: file ?? subject }, subject)),
+      h("p", {}, sentence(file ? item.message.replace(file, "").replace(/^(:\d+)?: /, "") : item.message)),
+      h("p.faint", {}, sentence(item.fix)),
+      item.excerpt.length > 0 && excerpt(item),
+      item.effect && h("p.faint", {}, item.effect),
+      pages.length > 1 && pageList(item),
+      !pages.every(isWhole) && h("small", {}, NOT_WHOLE),
+      !["file", "rule"].includes(kind) && h("small", {}, seen),
     ),
     h(
       "div.row",
       {},
-      ways.map(([label, href]) => h("a.button", { href }, label)),
-      path && kind !== "drift" && button("Check again", () => check(item)),
-      kind !== "file" && button("Dismiss", () => dismiss(item), { kind: "quiet" }),
+      links.map(([label, href]) => h("a.button", { href }, label)),
+      item.checkable && actionButton("Check again", () => check(item)),
+      kind !== "file" && actionButton("Dismiss", () => dismiss(item), { kind: "quiet" }),
     ),
   );
 }
 
-/** The template that names the host, or else the longest wildcard. */
-function covering(templates, host) {
-  const wildcards = templates.filter((each) => each.host.startsWith("*.") && host.endsWith(each.host.slice(1)));
-  return templates.find((each) => each.host === host) ?? wildcards.sort((a, b) => b.host.length - a.host.length)[0];
+const isWhole = (page) => !page.endsWith("…");
+const baseName = (file) => file.split("/").at(-1);
+
+function subjectOf({ origin, host, path, pages, file, line }) {
+  if (file) return baseName(file) + (line ? `:${line}` : "");
+  return origin ?? (host ?? "") + (pages.length === 1 ? readable(path) : "");
+}
+
+/** The name of the broken template file, or of the one in force for the host: its own, or else the longest wildcard. */
+function templateOf({ kind, host, file }, templates) {
+  if (kind === "file") return host && baseName(file);
+  if (kind !== "template") return null;
+  const covers = (each) => each.host === host || (each.host.startsWith("*.") && host.endsWith(each.host.slice(1)));
+  const covering = templates.filter((each) => each.in_force && covers(each));
+  covering.sort((a, b) => b.host.length - a.host.length);
+  return (covering.find((each) => each.host === host) ?? covering[0])?.file;
+}
+
+function excerpt({ excerpt: lines, line }) {
+  const rows = lines.map(({ number, text }) => h(number === line ? "mark" : "span", { "data-line": number }, text));
+  return h("pre.file-lines", {}, rows);
+}
+
+function pageList({ host, pages }) {
+  const entry = (path) =>
+    isWhole(path) ? h("a", { href: link("reader", { path, host }) }, readable(path)) : readable(path);
+  const entries = pages.map((path) => h("li", {}, entry(path)));
+  const summary = h("summary", {}, `Seen on ${counted(pages.length, "page")}`);
+  return h("details", { open: pages.length <= OPEN_PAGES }, summary, h("ul", {}, entries));
 }

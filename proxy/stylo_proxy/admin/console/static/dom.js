@@ -28,6 +28,21 @@ export function fill(element, ...children) {
 export const button = (label, onclick, { kind = "plain", ...attributes } = {}) =>
   h(`button.${kind}`, { type: "button", onclick, ...attributes }, label);
 
+/** A button for work that must not run twice. It ignores a double click's second half, and clicks until `run` ends. */
+export function actionButton(label, run, attributes) {
+  async function onclick(event) {
+    if (event.detail > 1 || element.ariaDisabled) return;
+    element.ariaDisabled = "true";
+    try {
+      await run();
+    } finally {
+      element.ariaDisabled = null;
+    }
+  }
+  const element = button(label, onclick, attributes);
+  return element;
+}
+
 export const badge = (text, tone = "neutral", title = null) => h(`span.badge.${tone}`, { title }, text);
 
 export const notice = (tone, ...children) => h(`div.notice.${tone}`, { role: tone === "bad" && "alert" }, children);

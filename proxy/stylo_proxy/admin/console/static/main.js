@@ -1,7 +1,7 @@
 // Signs in, and shows the view that the address names.
 
 import { get, token } from "./api.js";
-import { attention, countAttention } from "./attention.js";
+import { attention, refreshAttention } from "./attention.js";
 import { button, fill, h, notice } from "./dom.js";
 import { sentence } from "./format.js";
 import { reader } from "./reader/reader.js";
@@ -15,9 +15,11 @@ const VIEWS = new Map([
   ["reader", ["Reader", reader]],
   ["templates", ["Templates", templates]],
 ]);
+const REFRESH_MS = 5000;
 const [bar, main] = [document.querySelector(".top"), document.querySelector("main")];
 let status = null;
 let current = null;
+let isRefreshing = false;
 
 async function route() {
   if (!status) return;
@@ -30,7 +32,7 @@ async function route() {
     document.title = `${title} · Stylo`;
     for (const tab of bar.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#/${name}` ? "page" : null;
     current = { name, show: view(root, status) };
-    countAttention();
+    if (name !== "attention") refreshAttention();
   }
   const shown = current;
   try {
@@ -77,6 +79,15 @@ function signIn(fault) {
   field.focus();
 }
 
+async function refresh() {
+  if (!status || document.hidden || isRefreshing) return;
+  isRefreshing = true;
+  await refreshAttention();
+  isRefreshing = false;
+}
+
+setInterval(refresh, REFRESH_MS);
+document.addEventListener("visibilitychange", refresh);
 addEventListener("hashchange", route);
 addEventListener("stylo:refused", () => status && signIn("The token has changed. Sign in again."));
 document.querySelector("#sign-out").addEventListener("click", () => signIn());

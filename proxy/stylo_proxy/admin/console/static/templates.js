@@ -1,44 +1,85 @@
-// The operator's templates, to edit, and the layouts that were learned, to forget.
+// The Templates view: the operator's template files, and the layouts that were learned.
 
-import { api, get, templatePath } from "./api.js";
-import { badge, button, card, confirmed, download, empty, fill, h, link, notice, table, toast } from "./dom.js";
+import { api, get } from "./api.js";
+import { refreshAttention } from "./attention.js";
+import { badge, button, card, confirmed, empty, fill, h, link, notice, table, toast } from "./dom.js";
 import { ago, compact, sentence } from "./format.js";
+import { NEW_FILE, newDraft, openDraft, unsavedDrafts } from "./template-draft.js";
+import { showEditor } from "./template-editor.js";
 
 const STATES = { fitted: ["In use", "good"], gathering: ["Gathering pages"], unfit: ["No selectors fit", "warn"] };
 
-const unsaved = new Map(); // by host, with the version that was edited, so that a look at another view loses nothing
+/** The address names a `file`, or a `host` whose file is meant, or has `new`. */
+export function templates(root, status) {
+  const files = h("div");
+  const editing = h("div");
+  const learned = h("div");
+  const create = button("New template", () => (location.hash = link("templates", { new: 1 })));
+  let visits = 0;
+  fill(root, h("div.heading", {}, h("h1", {}, "Templates"), create), files, editing, learned);
 
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-
-export function templates(root) {
-  const [files, editing, learned] = [h("div"), h("div"), h("div")];
-  fill(root, h("div.heading", {}, h("h1", {}, "Templates")), files, editing, learned);
-
-  async function list() {
-    const [folder, { layouts }] = await Promise.all([get("templates"), get("layouts")]);
-    fill(files, listing(folder));
-    fill(learned, layoutList(layouts, list));
+  async function listFiles() {
+    const folder = await get("templates");
+    for (const row of folder.templates) row.file = row.file.toWellFormed(); // as it will come back in an address
+    fill(files, fileList(folder));
     return folder;
   }
 
-  return async ({ host, line }) => {
-    const { writable, templates: known } = await list();
-    if (!known.some((each) => each.host === host)) return fill(editing);
-    editor(editing, unsaved.get(host)?.saved ?? (await get(templatePath(host))), writable, Number(line), list);
+  /** Templates can be edited while the layouts' store is down. */
+  async function listLayouts() {
+    const failed = (error) => card("Learned layouts", notice("warn", sentence(error.message)));
+    fill(learned, await get("layouts").then(({ layouts }) => layoutList(layouts, listLayouts), failed));
+  }
+
+  function onchange() {
+    listFiles().catch((error) => toast(sentence(error.message)));
+    refreshAttention();
+  }
+
+  return async (parameters) => {
+    const { host } = parameters;
+    const visit = ++visits;
+    listLayouts();
+    const { writable, templates: rows } = await listFiles();
+    const file = parameters.file ?? (host && withDrafts(rows).find((row) => row.host === host)?.file);
+    const draft = parameters.new ? newDraft(starter(status.sites, rows)) : file && (await openDraft(file));
+    if (visit !== visits) return;
+    if (draft) showEditor(editing, draft, { writable, line: Number(parameters.line), onchange });
+    else fill(editing, file && notice("warn", `There is no file ${file} in the templates folder.`));
   };
 }
 
-function listing({ folder, writable, templates: rows }) {
+/** A first text for a new template, for the busiest host that has none. */
+function starter(sites, rows) {
+  const hosts = sites.map((site) => URL.parse(site)?.hostname);
+  const host = hosts.find((each) => each && !rows.some((row) => row.host === each)) ?? "example.com";
+  return `host: "${host}" # "*.example.com" covers subdomains
+rules:
+  - role: MainContent
+    selectors: [main] # CSS selectors for the content
+`;
+}
+
+/** The saved files, then the drafts that have no file. */
+function withDrafts(saved) {
+  const others = unsavedDrafts().filter((draft) => !saved.some((row) => row.file === draft.file));
+  return [...saved, ...others.map(({ file, base }) => ({ file, host: base.host }))];
+}
+
+function fileList({ folder, writable, templates: saved }) {
+  const rows = withDrafts(saved);
+  const unsaved = new Set(unsavedDrafts().map((draft) => draft.file));
+  const address = (file) => link("templates", file === NEW_FILE ? { new: 1 } : { file });
   const columns = {
-    Host: ({ host }) => h("a.path", { href: link("templates", { host }) }, host),
-    File: ({ file }) => h("code", {}, file),
-    State: ({ error }) => badge(...(error ? ["Does not load", "bad"] : ["In force", "good"])),
+    File: ({ file }) => h("a.path", { href: address(file), title: file }, file || "New template"),
+    Host: ({ host }) => host && h("code", {}, host),
+    State: (row) => h("div.badges", {}, stateBadge(row), unsaved.has(row.file) && badge("Unsaved changes", "info")),
     "#Rules": (row) => row.rule_count,
   };
   const advice = [
     "Open a page in the ",
     h("a", { href: link("reader") }, "reader"),
-    ", click what to keep or drop, and save.",
+    " and click what to keep or drop, or write a new template here.",
   ];
   return card(
     "Your templates",
@@ -47,90 +88,10 @@ function listing({ folder, writable, templates: rows }) {
   );
 }
 
-function editor(holder, saved, writable, firstLine, relist) {
-  const { host } = saved;
-  const text = h("textarea", { spellcheck: "false", wrap: "off", rows: 16, "aria-label": `The template for ${host}` });
-  const faults = h("div");
-  text.value = unsaved.get(host)?.text ?? saved.yaml;
-  text.addEventListener("input", remember);
-
-  function remember() {
-    if (yaml() === saved.yaml) unsaved.delete(host);
-    else unsaved.set(host, { saved, text: text.value });
-  }
-
-  async function discard() {
-    const latest = await get(templatePath(host));
-    unsaved.delete(host);
-    editor(holder, latest, writable, 0, relist);
-  }
-
-  /** Once the operator has been shown the other version, the next Save or Delete goes through. */
-  async function compare() {
-    const gone = { host, yaml: "", etag: null };
-    saved = await get(templatePath(host)).catch((error) => (error.code === "not-found" ? gone : Promise.reject(error)));
-    remember();
-    const advice = saved.etag
-      ? "Someone changed the template meanwhile, to the text below. Copy what you need, then save again to replace it."
-      : "Someone deleted the template meanwhile. Save again to bring it back.";
-    const theirs = h("pre.theirs", { tabindex: 0, role: "region", "aria-label": "The saved template" }, saved.yaml);
-    fill(faults, notice("bad", advice), saved.etag && theirs);
-    theirs.focus(); // away from Save, so that a second Enter replaces nothing unread
-    faults.scrollIntoView({ block: "center" });
-  }
-
-  function report(error) {
-    if (["stale", "etag-required"].includes(error?.code)) return compare().catch(report);
-    fill(faults, error && notice("bad", error.message));
-    select(error?.line);
-  }
-
-  function select(line) {
-    const lines = text.value.split("\n");
-    const start = lines.slice(0, line - 1).reduce((sum, each) => sum + each.length + 1, 0);
-    text.focus();
-    if (line <= lines.length && line > 0) text.setSelectionRange(start, start + lines[line - 1].length);
-  }
-
-  // A text area knows only \n.
-  const yaml = () => (saved.yaml.includes("\r\n") ? text.value.replaceAll("\n", "\r\n") : text.value);
-
-  async function save() {
-    saved = await api("PUT", templatePath(host), { yaml: yaml() }, saved.etag);
-    remember();
-    fill(faults);
-    toast("Saved. It is in force now.");
-    await relist();
-  }
-
-  async function remove() {
-    if (!(await confirmed(`Delete the template for ${host}?`, "Its pages will be extracted automatically.", "Delete")))
-      return;
-    await api("DELETE", templatePath(host), null, saved.etag);
-    unsaved.delete(host);
-    toast(`Deleted the template for ${host}.`);
-    location.replace(link("templates"));
-  }
-
-  fill(
-    holder,
-    card(
-      host,
-      faults,
-      text,
-      h(
-        "div.row",
-        {},
-        writable && button("Save", () => save().catch(report), { kind: "primary" }),
-        button("Discard changes", () => discard().catch(report)),
-        button("Download", () => download(host, yaml())),
-        !host.startsWith("*") && h("a.button", { href: link("reader", { path: "/", host }) }, "Open in the reader"),
-        writable && button("Delete", () => remove().catch(report), { kind: "danger" }),
-      ),
-    ),
-  );
-  text.setSelectionRange(0, 0);
-  saved.error ? report(saved.error) : select(firstLine);
+function stateBadge({ file, etag, error, in_force }) {
+  if (!etag) return file !== NEW_FILE && badge("File deleted", "warn");
+  if (!error) return badge("In force", "good");
+  return [badge("Does not load", "bad", error.message), badge(in_force ? "Last good version in force" : "Ignored")];
 }
 
 function layoutList(rows, relist) {

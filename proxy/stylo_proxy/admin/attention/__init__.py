@@ -1,0 +1,1 @@
+"""The items of the attention list, from stored findings and from the operator's files."""
