@@ -19,6 +19,7 @@ COMMANDS = {
     "layouts": "Inspect and forget learned layouts.",
     "warm": "Learn a site's layouts before the crawlers come.",
     "export": "Write a site as .md files, with llms.txt and llms-full.txt.",
+    "audit": "Compare each page of a site with its Markdown, and report what is lost.",
     "mitmproxy": "Run as a mitmproxy addon, for your own agents or in front of a site.",
 }
 

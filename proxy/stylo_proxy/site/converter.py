@@ -9,12 +9,14 @@ from contextlib import closing
 from typing import NamedTuple, Protocol
 
 from stylo_extract.api import Drift, Learner, PageInfo, convert
+from stylo_extract.audit import PageComparison
 from stylo_extract.common import PageTooLarge
 from stylo_proxy.conversion.converter import COLLECT_AFTER, markdown_or_fallback
 from stylo_proxy.conversion.memory import OVER_MEMORY_LIMIT, MemoryLimit, allowed_growth
 from stylo_proxy.conversion.types import ConversionJob, Fallback, FallbackReason, MarkdownPage, past_deadline
 from stylo_proxy.process import ChildProcess, ParentChannel
 from stylo_proxy.settings import Settings
+from stylo_proxy.site.audit.page import compare_result
 from stylo_proxy.site.listing import shortened
 
 log = logging.getLogger(__name__)
@@ -36,9 +38,10 @@ class PageContent(NamedTuple):
     language: str = ""
     canonical: str = ""
     robots: str = ""
+    comparison: PageComparison | None = None  # with its Markdown, if that was asked for and could be made
 
 
-def read_content(job: ConversionJob, learner: Learner) -> PageContent:
+def read_content(job: ConversionJob, learner: Learner, compares: bool = False) -> PageContent:
     try:
         result = convert(
             job.html, job.url, job.charset, job.options, job.template, learner, job.learn, job.last_modified, True
@@ -61,6 +64,7 @@ def read_content(job: ConversionJob, learner: Learner) -> PageContent:
         shortened(metadata.language, MAX_LANGUAGE),
         metadata.canonical,
         metadata.robots,
+        compare_result(job, result) if compares else None,
     )
 
 
@@ -75,12 +79,13 @@ class CrawlConverter(Protocol):
 class CrawlThread:
     """A `CrawlConverter` for commands."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, compares: bool = False) -> None:
         self._learner = learner
+        self._compares = compares
         self._thread = ThreadPoolExecutor(1, "stylo-convert")
 
     async def convert(self, job: ConversionJob) -> PageContent:
-        return await asyncio.wrap_future(self._thread.submit(read_content, job, self._learner))
+        return await asyncio.wrap_future(self._thread.submit(read_content, job, self._learner, self._compares))
 
     async def close(self) -> None:
         self._thread.shutdown()

@@ -37,6 +37,7 @@ URLS_PER_PAGE = 4  # the same, for each page of a higher limit
 MAX_SITEMAPS = 2000
 MAX_LABEL = 60
 MAX_VALIDATOR = 200
+SAME_PAGE = "it is the same page as"
 _BATCH = 500  # URLs added in one transaction
 _SITEMAPS_WERE_READ = "sitemaps"
 
@@ -212,7 +213,7 @@ class Crawler:
         same_canonical = f"canonical {links.canonical or path}"
         for name in (same_html, same_canonical) if "?" in path else (same_html,):
             if (owner := self.frontier.owner_of(name)) not in (None, path):
-                return f"it is the same page as {owner}"
+                return f"{SAME_PAGE} {owner}"
         self.frontier.claim(same_html, path)
         self.frontier.claim(same_canonical, path)
         return ""
