@@ -44,7 +44,7 @@ class LossFinder:
         for passage in missing:
             if self._is_boilerplate(passage):
                 excused.append(passage)
-            elif markup.is_price(passage) or not _is_control_label(passage):
+            elif markup.is_price(passage) or not _is_control_label(passage, dropped_around(passage.element, named)):
                 self._candidates.append(passage)
         self.holders_of_boilerplate = sizes_by_element((passage.element, passage.size) for passage in excused)
 
@@ -103,7 +103,10 @@ class LossFinder:
         return Evidence.NONE if is_authored else Evidence.NOT_COMMON
 
 
-def _is_control_label(passage: Passage) -> bool:
+def _is_control_label(passage: Passage, dropped: Element | None) -> bool:
+    """A button may also hold content, such as a question. A template that drops a part of one is aimed at that."""
+    if dropped is not None and any(map(markup.is_control, dropped.iterancestors())):
+        return False
     holders = {node.element for node in passage.nodes if node.text.strip()}
     return all(any(map(markup.is_control, lineage(holder))) for holder in holders)
 

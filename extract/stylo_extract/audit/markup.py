@@ -10,12 +10,13 @@ from stylo_extract.dom.tree import HEADINGS, Element, classes_of, has, is_inside
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NAVIGATION_ROLES = names("navigation search menu menubar toolbar tablist dialog alertdialog tooltip")
+_OVERLAY_WORDS = names("modal popup dialog tooltip")
 _ALERT_WORDS = names("alert admonition callout warning caution danger important note notice tip deprecated")
 _PAGING_WORDS = names("breadcrumb breadcrumbs crumbs pagination pager paginator prev previous next")
-_MENU_WORDS = _PAGING_WORDS | names("nav navbar navigation navheader navfooter menu toc tags skip toolbar topbar")
+_MENU_WORDS = _PAGING_WORDS | names("nav navbar navigation navheader navfooter menu toc skip toolbar topbar")
 _WIDGET_WORDS = names(
     "share sharing social newsletter subscribe signup login cookie cookies consent gdpr related recommended"
-    " recommendations promo cta feedback helpful modal popup search filter filters facets edit minicart"
+    " recommendations promo cta feedback helpful search filter filters facets edit minicart"
 )
 _FOREIGN_WORDS = names("comment comments commentlist respond disqus signature ad ads advert advertisement sponsored")
 _FRAME_WORDS = names("header masthead footer colophon copyright announcement")
@@ -39,7 +40,9 @@ def _words(text: str) -> frozenset[str]:
 
 
 def is_navigation(element: Element) -> bool:
-    return element.tag in ("nav", "dialog", "search") or element.get("role") in _NAVIGATION_ROLES
+    """Whether it is navigation, or a box that opens over the page."""
+    is_overlay = not _OVERLAY_WORDS.isdisjoint(words_of(element))
+    return is_overlay or element.tag in ("nav", "dialog", "search") or element.get("role") in _NAVIGATION_ROLES
 
 
 def is_site_frame(element: Element) -> bool:

@@ -3,13 +3,15 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Container
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
 from stylo_extract.audit.passages import Passage, comparison_key
 
-DISTINCTIVE = 16  # bytes; shorter text turns up in other passages by chance
+_DISTINCTIVE = 16  # bytes; shorter text turns up in other passages by chance
 _NEAR = 120  # bytes that the writer may put between two neighbours
+_WORD = 6
+_NEIGHBOURS = 10  # passages on each side
 _SAMPLES = 8
 _MAX_SEARCHED = 2 << 30  # bytes for one page. Past that, only whole passages are recognised
 
@@ -26,9 +28,9 @@ def match_passages(shown: list[Passage], written: list[Passage], last: Container
     matcher = _Matcher(shown, written)
     rest = matcher.match_whole([passage for passage in shown if passage not in last], may_repeat=True)
     late = matcher.match_whole([passage for passage in shown if passage in last], may_repeat=False)
-    matcher.match_parts(rest, may_repeat=True)
-    matcher.match_parts(late, may_repeat=False)
-    return matcher.result()
+    rest = matcher.match_inside(rest)
+    late = matcher.match_inside(late)
+    return matcher.result({*matcher.match_loosely(rest), *late})
 
 
 class _Matcher:
@@ -45,11 +47,12 @@ class _Matcher:
             self._starts_by_key[passage.key].append(start)
         self._places: dict[Passage, int] = {}
         self._searched = 0
-        self._missing: defaultdict[Passage, list[Passage]] = defaultdict(list)
+        self._gaps: defaultdict[Passage, list[Passage]] = defaultdict(list)
 
-    def result(self) -> PassageMatches:
+    def result(self, missing: set[Passage]) -> PassageMatches:
         kept = {passage: self._kept[passage] for passage in self._shown if passage in self._kept}
-        return PassageMatches(kept, [part for passage in self._shown for part in self._missing.get(passage, ())])
+        parts = ([passage] if passage in missing else self._gaps.get(passage, []) for passage in self._shown)
+        return PassageMatches(kept, list(chain.from_iterable(parts)))
 
     def match_whole(self, passages: list[Passage], may_repeat: bool) -> list[Passage]:
         """Pairs passages with equal ones of the Markdown, and returns the rest."""
@@ -67,21 +70,31 @@ class _Matcher:
                 rest += same[len(starts) :]
         return rest
 
-    def match_parts(self, passages: list[Passage], may_repeat: bool) -> None:
-        """For passages that the writer joined, split or changed. Long ones go first, and show where short ones are."""
+    def match_inside(self, passages: list[Passage]) -> list[Passage]:
+        """Finds long passages that the writer has joined or split, and returns the rest."""
         for passage in sorted(passages, key=lambda passage: -passage.size):
-            start = self._locate(passage.key, passage)
-            if start >= 0:
+            if passage.size >= _DISTINCTIVE and (start := self._locate(passage.key, passage)) >= 0:
                 self._claim(start, passage.size)
                 self._keep(passage, start)
-            elif not (may_repeat and (self._match_nodes(passage) or self._is_elsewhere(passage.key))):
-                self._missing[passage].append(passage)
+        return [passage for passage in passages if passage not in self._kept]
+
+    def match_loosely(self, passages: list[Passage]) -> list[Passage]:
+        """Finds short passages and changed ones, and returns the rest. In page order, each shows where the next is."""
+        rest = []
+        for passage in sorted(passages, key=self._numbers.__getitem__):
+            # A short match may be chance, so it does not claim the text.
+            if passage.size < _DISTINCTIVE and (start := self._locate(passage.key, passage)) >= 0:
+                self._keep(passage, start)
+            elif not (self._match_nodes(passage) or self._is_elsewhere(passage.key)):
+                rest.append(passage)
+        return rest
 
     def _match_nodes(self, passage: Passage) -> bool:
         """Looks for the longest text node, and then for each other one between those that were found."""
         keys = [comparison_key(node.text) for node in passage.nodes]
         longest_first = sorted(filter(keys.__getitem__, range(len(keys))), key=lambda number: -len(keys[number]))
-        anchors = ((number, self._locate(keys[number], passage)) for number in longest_first[:_SAMPLES])
+        long_enough = [number for number in longest_first if len(keys[number]) >= min(_WORD, passage.size / 4)]
+        anchors = ((number, self._locate(keys[number], passage)) for number in long_enough[:_SAMPLES])
         anchor, place = next((found for found in anchors if found[1] >= 0), (0, -1))
         if place < 0:
             return False
@@ -105,28 +118,30 @@ class _Matcher:
         for is_gap, run in groupby(range(len(keys)), lambda number: number in lost or not keys[number]):
             numbers = list(run)
             if is_gap and not lost.isdisjoint(numbers):
-                self._missing[passage].append(Passage([passage.nodes[number] for number in numbers]))
+                self._gaps[passage].append(Passage([passage.nodes[number] for number in numbers]))
         return True
 
     def _locate(self, key: bytes, passage: Passage) -> int:
         """Where unclaimed text has the key: beside a neighbour of the passage, or anywhere if it is distinctive."""
         number = self._numbers[passage]
         reach = passage.size + _NEAR
-        neighbours = self._shown[max(0, number - 2) : number + 3]
-        windows = [(self._places[near], near.size) for near in neighbours if near in self._places] or [(0, 0)]
+        before = reversed(self._shown[max(0, number - _NEIGHBOURS) : number])
+        after = self._shown[number + 1 : number + 1 + _NEIGHBOURS]
+        nearest = (next(filter(self._places.__contains__, side), None) for side in (before, after))
+        windows = [(self._places[near], near.size) for near in nearest if near] or [(0, 0)]
         for place, size in windows:
             if (start := self._find(self._unclaimed, key, max(0, place - reach), place + size + reach)) >= 0:
                 return start
-        return self._find(self._unclaimed, key, 0, len(self._text)) if len(key) >= DISTINCTIVE else -1
+        return self._find(self._unclaimed, key, 0, len(self._text)) if len(key) >= _DISTINCTIVE else -1
 
     def _is_elsewhere(self, key: bytes) -> bool:
         """Whether the Markdown has the text in another place, or nearly all of it in this one."""
-        if len(key) < DISTINCTIVE:
+        if len(key) < _DISTINCTIVE:
             return key in self._starts_by_key
         if self._find(self._text, key, 0, len(self._text)) >= 0:
             return True
-        starts = range(0, len(key) - DISTINCTIVE + 1, max(DISTINCTIVE, len(key) // _SAMPLES))
-        found = sum(self._find(self._unclaimed, key[at : at + DISTINCTIVE], 0, len(self._text)) >= 0 for at in starts)
+        starts = range(0, len(key) - _DISTINCTIVE + 1, max(_DISTINCTIVE, len(key) // _SAMPLES))
+        found = sum(self._find(self._unclaimed, key[at : at + _DISTINCTIVE], 0, len(self._text)) >= 0 for at in starts)
         return found >= max(2, 0.7 * len(starts))
 
     def _find(self, text: bytes | bytearray, key: bytes, start: int, end: int) -> int:

@@ -11,6 +11,7 @@ from stylo_extract.dom.tree import Element, has
 _KEPT_SHARE = 0.2  # of an element's text. With more in the Markdown, its tag or name does not excuse the rest
 _MAIN_SHARE = 0.6  # of the page's prose. An element with more is the page's body, whatever it is called
 _SHORTEST_BODY = 400
+_MENU_LABELS = 150  # bytes that a menu may have besides its links, such as the titles of this page and the next
 
 
 def sizes_by_element(sizes: Iterable[tuple[Element, int]]) -> Counter[Element]:
@@ -38,8 +39,9 @@ class PageMap:
         self._around_prose = common_ancestor(prose or [body])
         self.is_boilerplate = cache(self._is_boilerplate)
 
-    def is_mostly_links(self, element: Element) -> bool:
-        return 2 * self.link_size[element] > self.size[element]
+    def _is_links_and_labels(self, element: Element) -> bool:
+        links = self.link_size[element]
+        return links > 0 and self._prose_size(element) < max(links, _MENU_LABELS)
 
     def is_wrapper(self, element: Element) -> bool:
         """Whether it holds the page's content, so that a name such as `has-sidebar` means nothing."""
@@ -55,7 +57,7 @@ class PageMap:
 
     def _is_boilerplate(self, element: Element) -> bool:
         """Whether its own markup says so."""
-        is_menu = markup.is_named_menu(element) and self.is_mostly_links(element)
+        is_menu = markup.is_named_menu(element) and self._is_links_and_labels(element)
         tests = (markup.is_navigation, markup.is_site_frame, markup.is_widget, markup.is_foreign)
         return not self.is_wrapper(element) and (is_menu or any(test(element) for test in tests))
 

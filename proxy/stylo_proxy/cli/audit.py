@@ -59,6 +59,8 @@ def audit(
     if templates and not templates.is_dir():
         fail(f"{templates} is not a folder; give --templates the folder that holds HOST.yaml")
     settings = load_settings(config, public_url=public_url, policies=policies, templates=templates)
+    if templates and _is_folder(source) and not settings.public_url:
+        settings = settings.model_copy(update={"public_url": _site_of_only_template(templates)})
     accepted = read_baseline(baseline) if baseline else None
     options = CrawlOptions(max_pages or settings.index.max_pages, follows_unlisted=True)
     with TemporaryFile("w+", encoding="utf-8") as file:
@@ -95,9 +97,9 @@ def _crawl(
     source: str, settings: Settings, options: CrawlOptions, delay: float, collector: ComparisonCollector
 ) -> tuple[str, bool]:
     """Returns the site's URL, if it has one, and whether a limit cut the crawl short."""
-    is_folder = "://" not in source and Path(source).is_dir()
+    is_folder = _is_folder(source)
     folder = TemplateFolder(settings.templates) if settings.templates else None
-    site = settings.public_url or (_site_of_only_template(folder) if is_folder else None)
+    site = settings.public_url
     url = source
     with ExitStack() as stack:
         if is_folder:
@@ -112,7 +114,8 @@ def _crawl(
         except CrawlError as error:
             fail("\n".join([str(error), *collector.unchecked[:MAX_LISTED]]))
     if is_folder:  # It is served at an address that means nothing to the operator.
-        collector.unchecked = [line.removeprefix(url.rstrip("/")) for line in collector.unchecked]
+        lines = (line.removeprefix(url.rstrip("/")) for line in collector.unchecked)
+        collector.unchecked = [line for line in lines if line != "/: answered 404"]  # it needs no home page
         return site or "", is_cut
     return site or f"{fetcher.start.scheme}://{fetcher.start.netloc.decode()}", is_cut
 
@@ -122,9 +125,13 @@ async def _run(crawler: Crawler, collector: ComparisonCollector, max_pages: int)
         return await crawl(crawler, collector.add, "Auditing", max_pages)
 
 
-def _site_of_only_template(folder: TemplateFolder | None) -> str | None:
+def _is_folder(source: str) -> bool:
+    return "://" not in source and Path(source).is_dir()
+
+
+def _site_of_only_template(templates: Path) -> str | None:
     """A build folder has no host, so it is taken to be the site of the one template."""
-    hosts = list(folder.entries()) if folder else []
+    hosts = list(TemplateFolder(templates).entries())
     if len(hosts) > 1:
         fail("there are templates for several hosts; say which site this is with --public-url https://example.com")
     return f"https://{hosts[0].replace('*', 'www')}" if hosts else None
@@ -133,5 +140,5 @@ def _site_of_only_template(folder: TemplateFolder | None) -> str | None:
 def _template_for(host: str, folder: TemplateFolder | None) -> Template | None:
     template = folder.for_host(host) if folder else None
     if folder and folder.entries() and not template:
-        say(f"stylo: no template in {folder.path} is for {host}; --public-url names another host", err=True)
+        say(f"stylo: no template in {folder.path} is for this site; name its host with --public-url", err=True)
     return template

@@ -24,7 +24,7 @@ class ComparisonCollector:
         if not comparison:
             problem = visit.failure or (visit.content and f"{visit.path}: it is too large or too intricate to compare")
             if problem and len(self.unchecked) < MAX_UNCHECKED:
-                self.unchecked.append(problem)
+                self.unchecked.append(problem.strip())
         elif not visit.unlisted.startswith(SAME_PAGE):
             self._file.write(f"{json.dumps(visit.path)}\t{comparison.to_json()}\n")
             return True
