@@ -23,7 +23,7 @@ from stylo_extract.dom.tree import Element, text_of
 from stylo_extract.editor import generate_selector, parse_tree
 from stylo_proxy.conversion.types import ConversionJob
 from stylo_proxy.site.audit.grouping import AuditFinding, audit_site
-from stylo_proxy.site.audit.page import compare_result
+from stylo_proxy.site.page_comparison import compare_result
 
 HOST = "site.test"
 LEAST_FOUND = 0.95

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stylo_extract.audit.causes import dropped_around
-from stylo_extract.audit.passages import Passage, is_out_of_sight, lineage
+from stylo_extract.audit.passages import TextPassage, is_out_of_sight, lineage
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import Element, classes_of, has, text_of
 
@@ -20,9 +20,9 @@ class BlankCell(NamedTuple):
     dropped: Element | None  # what the template drops in or around it
 
 
-def blank_cells(page: HtmlPage, kept: dict[Passage, Passage], named: dict[Element, str]) -> Iterator[BlankCell]:
+def blank_cells(page: HtmlPage, kept: dict[TextPassage, TextPassage], named: dict[Element, str]) -> Iterator[BlankCell]:
     """Each row is compared with the row of the Markdown that has its longest passage."""
-    rows: dict[Element, tuple[Passage, Element]] = {}
+    rows: dict[Element, tuple[TextPassage, Element]] = {}
     for passage in sorted(kept, key=lambda passage: passage.size):
         row = _row_of(passage)
         if row is not None and (written_row := _row_of(kept[passage])) is not None:
@@ -47,7 +47,7 @@ def blank_cells(page: HtmlPage, kept: dict[Passage, Passage], named: dict[Elemen
             yield BlankCell(cell, label.text, not has_text, next((at for at in drops if at is not None), None))
 
 
-def _row_of(passage: Passage) -> Element | None:
+def _row_of(passage: TextPassage) -> Element | None:
     return next((holder for holder in lineage(passage.element) if holder.tag == "tr"), None)
 
 

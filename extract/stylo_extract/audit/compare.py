@@ -12,7 +12,7 @@ from stylo_extract.audit.cells import BlankCell, blank_cells
 from stylo_extract.audit.losses import DroppedBox, LossFinder
 from stylo_extract.audit.matching import match_passages
 from stylo_extract.audit.page_map import PageMap, sizes_by_element
-from stylo_extract.audit.passages import Passage, markdown_passages, visible_passages
+from stylo_extract.audit.passages import TextPassage, markdown_passages, visible_passages
 from stylo_extract.audit.surplus import kept_boilerplate
 from stylo_extract.audit.types import Difference, DifferenceKind, Evidence, PageComparison
 from stylo_extract.common import CONTENT, KEPT, Options
@@ -68,7 +68,7 @@ def _losses(boxes: list[DroppedBox], finder: LossFinder) -> Iterator[Difference]
 
 
 def _blank_cells(
-    page: HtmlPage, kept: dict[Passage, Passage], named: dict[Element, str], boxes: list[DroppedBox]
+    page: HtmlPage, kept: dict[TextPassage, TextPassage], named: dict[Element, str], boxes: list[DroppedBox]
 ) -> Iterator[Difference]:
     reported = sizes_by_element((passage.element, 1) for box in boxes for passage in box.passages)
     firsts: dict[tuple[DifferenceKind, str], BlankCell] = {}
@@ -81,7 +81,7 @@ def _blank_cells(
         yield Difference(kind, selector, Evidence.NONE, f"In the row of: {cell.row:.100}", cell.dropped is not None)
 
 
-def _surplus(page_map: PageMap, kept: list[Passage]) -> Iterator[Difference]:
+def _surplus(page_map: PageMap, kept: list[TextPassage]) -> Iterator[Difference]:
     for box, passages in list(kept_boilerplate(page_map, kept).items())[:MAX_SURPLUS]:
         # Dropping the box must take nothing along that is not part of the finding.
         if sum(passage.size for passage in passages) == page_map.kept_size[box]:
@@ -92,12 +92,12 @@ def _surplus(page_map: PageMap, kept: list[Passage]) -> Iterator[Difference]:
             )
 
 
-def _excerpt(passages: list[Passage]) -> str:
+def _excerpt(passages: list[TextPassage]) -> str:
     text = " · ".join(passage.text[: MAX_EXCERPT + 1] for passage in passages[:MAX_EXCERPT])
     return text if len(text) <= MAX_EXCERPT else f"{text[: MAX_EXCERPT - 1]}…"
 
 
-def _checksums(passages: list[Passage]) -> tuple[tuple[int, int], ...]:
+def _checksums(passages: list[TextPassage]) -> tuple[tuple[int, int], ...]:
     """Digits are left out of text that has words, since boilerplate has dates and counts that vary."""
     checksums = {}
     for passage in sorted(passages, key=lambda passage: -passage.size)[:MAX_PASSAGES]:

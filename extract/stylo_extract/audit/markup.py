@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from stylo_extract.audit.passages import Passage, lineage
+from stylo_extract.audit.passages import TextPassage, lineage
 from stylo_extract.audit.types import DifferenceKind
 from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.tree import HEADINGS, Element, classes_of, has, is_inside, names
@@ -96,7 +96,7 @@ def is_alert(element: Element) -> bool:
     return is_named or element.get("role") in ("alert", "note")
 
 
-def kind_of(passage: Passage, within: Element) -> DifferenceKind:
+def kind_of(passage: TextPassage, within: Element) -> DifferenceKind:
     """What a passage is, going by the elements from its own up to `within`."""
     chain = lineage(passage.element)
     around = {element.tag for element in chain}
@@ -117,7 +117,7 @@ def kind_of(passage: Passage, within: Element) -> DifferenceKind:
     return DifferenceKind.PASSAGE if tags.isdisjoint(("li", "dt", "dd")) else DifferenceKind.LIST
 
 
-def is_price(passage: Passage) -> bool:
+def is_price(passage: TextPassage) -> bool:
     """Whether it is a short line with an amount of money, or a figure in an element that is named as a price."""
     if len(passage.text) > _LONGEST_PRICE_LINE:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Container
 from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
-from stylo_extract.audit.passages import Passage, comparison_key
+from stylo_extract.audit.passages import TextPassage, comparison_key
 
 _DISTINCTIVE = 16  # bytes; shorter text turns up in other passages by chance
 _NEAR = 120  # bytes that the writer may put between two neighbours
@@ -19,11 +19,13 @@ _MAX_SEARCHED = 2 << 30  # bytes for one page. Past that, only whole passages ar
 class PassageMatches(NamedTuple):
     """A passage that is in neither field has the same text as another that was kept, so nothing is known to be lost."""
 
-    kept: dict[Passage, Passage]  # with the passage of the Markdown where it starts
-    missing: list[Passage]  # whole passages, and parts of kept ones
+    kept: dict[TextPassage, TextPassage]  # with the passage of the Markdown where it starts
+    missing: list[TextPassage]  # whole passages, and parts of kept ones
 
 
-def match_passages(shown: list[Passage], written: list[Passage], last: Container[Passage]) -> PassageMatches:
+def match_passages(
+    shown: list[TextPassage], written: list[TextPassage], last: Container[TextPassage]
+) -> PassageMatches:
     """Those in `last` get only the text that no other passage accounts for, and are missing if there is none."""
     matcher = _Matcher(shown, written)
     rest = matcher.match_whole([passage for passage in shown if passage not in last], may_repeat=True)
@@ -34,8 +36,8 @@ def match_passages(shown: list[Passage], written: list[Passage], last: Container
 
 
 class _Matcher:
-    def __init__(self, shown: list[Passage], written: list[Passage]) -> None:
-        self._kept: dict[Passage, Passage] = {}
+    def __init__(self, shown: list[TextPassage], written: list[TextPassage]) -> None:
+        self._kept: dict[TextPassage, TextPassage] = {}
         self._shown = shown
         self._numbers = {passage: number for number, passage in enumerate(shown)}
         self._written = written
@@ -45,18 +47,18 @@ class _Matcher:
         self._starts_by_key: defaultdict[bytes, list[int]] = defaultdict(list)
         for passage, start in zip(written, self._starts, strict=False):
             self._starts_by_key[passage.key].append(start)
-        self._places: dict[Passage, int] = {}
+        self._places: dict[TextPassage, int] = {}
         self._searched = 0
-        self._gaps: defaultdict[Passage, list[Passage]] = defaultdict(list)
+        self._gaps: defaultdict[TextPassage, list[TextPassage]] = defaultdict(list)
 
-    def result(self, missing: set[Passage]) -> PassageMatches:
+    def result(self, missing: set[TextPassage]) -> PassageMatches:
         kept = {passage: self._kept[passage] for passage in self._shown if passage in self._kept}
         parts = ([passage] if passage in missing else self._gaps.get(passage, []) for passage in self._shown)
         return PassageMatches(kept, list(chain.from_iterable(parts)))
 
-    def match_whole(self, passages: list[Passage], may_repeat: bool) -> list[Passage]:
+    def match_whole(self, passages: list[TextPassage], may_repeat: bool) -> list[TextPassage]:
         """Pairs passages with equal ones of the Markdown, and returns the rest."""
-        by_key: defaultdict[bytes, list[Passage]] = defaultdict(list)
+        by_key: defaultdict[bytes, list[TextPassage]] = defaultdict(list)
         for passage in passages:
             by_key[passage.key].append(passage)
         rest = []
@@ -70,7 +72,7 @@ class _Matcher:
                 rest += same[len(starts) :]
         return rest
 
-    def match_inside(self, passages: list[Passage]) -> list[Passage]:
+    def match_inside(self, passages: list[TextPassage]) -> list[TextPassage]:
         """Finds long passages that the writer has joined or split, and returns the rest."""
         for passage in sorted(passages, key=lambda passage: -passage.size):
             if passage.size >= _DISTINCTIVE and (start := self._locate(passage.key, passage)) >= 0:
@@ -78,7 +80,7 @@ class _Matcher:
                 self._keep(passage, start)
         return [passage for passage in passages if passage not in self._kept]
 
-    def match_loosely(self, passages: list[Passage]) -> list[Passage]:
+    def match_loosely(self, passages: list[TextPassage]) -> list[TextPassage]:
         """Finds short passages and changed ones, and returns the rest. In page order, each shows where the next is."""
         rest = []
         for passage in sorted(passages, key=self._numbers.__getitem__):
@@ -89,7 +91,7 @@ class _Matcher:
                 rest.append(passage)
         return rest
 
-    def _match_nodes(self, passage: Passage) -> bool:
+    def _match_nodes(self, passage: TextPassage) -> bool:
         """Looks for the longest text node, and then for each other one between those that were found."""
         keys = [comparison_key(node.text) for node in passage.nodes]
         longest_first = sorted(filter(keys.__getitem__, range(len(keys))), key=lambda number: -len(keys[number]))
@@ -118,10 +120,10 @@ class _Matcher:
         for is_gap, run in groupby(range(len(keys)), lambda number: number in lost or not keys[number]):
             numbers = list(run)
             if is_gap and not lost.isdisjoint(numbers):
-                self._gaps[passage].append(Passage([passage.nodes[number] for number in numbers]))
+                self._gaps[passage].append(TextPassage([passage.nodes[number] for number in numbers]))
         return True
 
-    def _locate(self, key: bytes, passage: Passage) -> int:
+    def _locate(self, key: bytes, passage: TextPassage) -> int:
         """Where unclaimed text has the key: beside a neighbour of the passage, or anywhere if it is distinctive."""
         number = self._numbers[passage]
         reach = passage.size + _NEAR
@@ -154,6 +156,6 @@ class _Matcher:
     def _claim(self, start: int, size: int) -> None:
         self._unclaimed[start : start + size] = bytes(size)
 
-    def _keep(self, passage: Passage, start: int) -> None:
+    def _keep(self, passage: TextPassage, start: int) -> None:
         self._places[passage] = start
         self._kept[passage] = self._written[bisect(self._starts, start) - 1]

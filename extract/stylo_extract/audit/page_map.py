@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from stylo_extract.audit import markup
-from stylo_extract.audit.passages import Passage, common_ancestor, lineage
+from stylo_extract.audit.passages import TextPassage, common_ancestor, lineage
 from stylo_extract.dom.tree import Element, has
 
 _KEPT_SHARE = 0.2  # of an element's text. With more in the Markdown, its tag or name does not excuse the rest
@@ -26,7 +26,7 @@ def sizes_by_element(sizes: Iterable[tuple[Element, int]]) -> Counter[Element]:
 class PageMap:
     """Answers questions about the elements of one page, given its passages and those of them that were kept."""
 
-    def __init__(self, body: Element, shown: list[Passage], kept: Iterable[Passage]) -> None:
+    def __init__(self, body: Element, shown: list[TextPassage], kept: Iterable[TextPassage]) -> None:
         kept = list(kept)
         self.body = body
         self.size = sizes_by_element((passage.element, passage.size) for passage in shown)

@@ -42,7 +42,7 @@ class TextNode(NamedTuple):
     text: str
 
 
-class Passage:
+class TextPassage:
     """A paragraph, heading, list item, cell or listing, or a part of one."""
 
     def __init__(self, nodes: list[TextNode]) -> None:
@@ -86,12 +86,12 @@ def common_ancestor(elements: Iterable[Element]) -> Element:
     return chain[max(next(heights[above] for above in lineage(other) if above in heights) for other in others)]
 
 
-def visible_passages(page: HtmlPage, apart: Container[Element]) -> list[Passage]:
+def visible_passages(page: HtmlPage, apart: Container[Element]) -> list[TextPassage]:
     """What a visitor sees, or can open as a tab. An inline element in `apart` makes a passage of its own."""
     return _PassageReader(lambda element: _is_unread(element) or is_out_of_sight(element, page), apart).read(page.body)
 
 
-def markdown_passages(markdown: str) -> list[Passage]:
+def markdown_passages(markdown: str) -> list[TextPassage]:
     """What a GFM reader shows of the Markdown, without its front matter."""
     body = parse(_GFM.render(_FRONT_MATTER.sub("", markdown))).body
     return _PassageReader(_is_unread, ()).read(body)
@@ -118,10 +118,10 @@ class _PassageReader:
     def __init__(self, is_skipped: Callable[[Element], bool], apart: Container[Element]) -> None:
         self._is_skipped = is_skipped
         self._apart = apart
-        self._passages: list[Passage] = []
+        self._passages: list[TextPassage] = []
         self._nodes: list[TextNode] = []
 
-    def read(self, body: Element) -> list[Passage]:
+    def read(self, body: Element) -> list[TextPassage]:
         self._visit(body)
         return self._passages
 
@@ -146,6 +146,6 @@ class _PassageReader:
             self._nodes = interrupted or []
 
     def _end_passage(self) -> None:
-        if any(node.text.strip() for node in self._nodes) and (passage := Passage(self._nodes)).size:
+        if any(node.text.strip() for node in self._nodes) and (passage := TextPassage(self._nodes)).size:
             self._passages.append(passage)
         self._nodes = []

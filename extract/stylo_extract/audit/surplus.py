@@ -5,16 +5,16 @@ from collections.abc import Iterable
 
 from stylo_extract.audit import markup
 from stylo_extract.audit.page_map import PageMap
-from stylo_extract.audit.passages import Passage, lineage
+from stylo_extract.audit.passages import TextPassage, lineage
 from stylo_extract.dom.tree import Element
 
 _SHORTEST = 30  # bytes
 
 
-def kept_boilerplate(page_map: PageMap, kept: Iterable[Passage]) -> dict[Element, list[Passage]]:
+def kept_boilerplate(page_map: PageMap, kept: Iterable[TextPassage]) -> dict[Element, list[TextPassage]]:
     """The outermost elements that look like boilerplate, each with its passages that the Markdown has."""
     boxes: dict[Element, Element | None] = {}
-    found: defaultdict[Element, list[Passage]] = defaultdict(list)
+    found: defaultdict[Element, list[TextPassage]] = defaultdict(list)
 
     def box_around(element: Element) -> Element | None:
         if element not in boxes:
@@ -35,7 +35,7 @@ def _is_suspect(page_map: PageMap, element: Element) -> bool:
     return page_map.is_boilerplate(element) or page_map.is_beside_main(element) or markup.is_named_side_box(element)
 
 
-def _is_wanted(passage: Passage) -> bool:
+def _is_wanted(passage: TextPassage) -> bool:
     return markup.is_price(passage) or any(
         markup.is_paging(at) or markup.is_alert(at) for at in lineage(passage.element)
     )

@@ -27,7 +27,8 @@ class Evidence(IntEnum):
     NONE = 0  # the page alone shows that it matters
     NOT_COMMON = 1  # its text is not on most pages
     UNIQUE = 2  # its text belongs to this page
-    COMMON = 3  # its text is on most pages
+    PROVEN_UNIQUE = 3  # likewise, and the site has enough pages to show that
+    COMMON = 4  # its text is on most pages
 
 
 class Difference(NamedTuple):

@@ -16,8 +16,8 @@ from stylo_proxy.conversion.memory import OVER_MEMORY_LIMIT, MemoryLimit, allowe
 from stylo_proxy.conversion.types import ConversionJob, Fallback, FallbackReason, MarkdownPage, past_deadline
 from stylo_proxy.process import ChildProcess, ParentChannel
 from stylo_proxy.settings import Settings
-from stylo_proxy.site.audit.page import compare_result
 from stylo_proxy.site.listing import shortened
+from stylo_proxy.site.page_comparison import compare_result
 
 log = logging.getLogger(__name__)
 

@@ -57,6 +57,17 @@ def test_what_a_content_rule_leaves_out_is_found_and_can_be_kept(name):
     assert site.findings({"rules": rules, "edits": [{"keep": finding.selector} for finding in findings]}) == []
 
 
+@pytest.mark.parametrize("tag", ["nav", "footer"])
+def test_a_sentence_of_one_page_is_a_loss_even_among_boilerplate(tag):
+    pages = canal_guide()
+    pages["/2.html"] += (
+        f"<{tag} class=times><p>The lock is staffed from nine until dusk, and never on Sundays.".encode()
+    )
+    [finding] = PlantedSite(pages, "article").findings()
+    assert (finding.edit, finding.paths) == (f'- keep: "{tag}.times"', ["/2.html"])
+    assert PlantedSite(pages, "article").findings({"edits": [{"keep": finding.selector}]}) == []
+
+
 def test_kept_boilerplate_is_a_note_and_its_edit_removes_it():
     site = PlantedSite(canal_guide(), "article")
     rules = [{"role": "MainContent", "selectors": ["article", "footer"]}]

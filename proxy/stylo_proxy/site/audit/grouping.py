@@ -13,6 +13,7 @@ MAX_EXAMPLES = 5
 _SLOTS = 1 << 22
 _MOST_COPIES = 2  # of unique text, since a page may also be under a second address
 _UNIQUE_BYTES = 40
+_FEWEST_PAGES = 3
 _FEWEST_REPEATS = 4  # before text in the Markdown is called boilerplate
 _LABELS = {
     DifferenceKind.RENDERING: "Needs rendering",
@@ -119,6 +120,8 @@ class _Repetition:
         rare = {checksum: size for checksum, size in sizes.items() if checksum not in self.boilerplate}
         if difference.evidence is Evidence.NOT_COMMON:
             return 3 * sum(rare.values()) >= sum(sizes.values())
+        if difference.evidence is Evidence.PROVEN_UNIQUE and self.page_count < _FEWEST_PAGES:
+            return False
         unique = sum(size for checksum, size in rare.items() if counts[checksum] <= _MOST_COPIES)
         return unique >= min(_UNIQUE_BYTES, sum(sizes.values()))
 
