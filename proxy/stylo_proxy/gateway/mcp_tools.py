@@ -14,7 +14,7 @@ from stylo_proxy.gateway.search import SearchHandler, SiteView
 from stylo_proxy.gateway.site_views import WITHDRAWN_STATUSES
 from stylo_proxy.gateway.types import ClassifiedRequest, Reply
 from stylo_proxy.http.headers import MARKDOWN_TYPES, VISIBLE_ASCII, location_of, media_type, without
-from stylo_proxy.http.messages import REDIRECT_STATUSES
+from stylo_proxy.http.messages import REDIRECT_STATUSES, RequestHead
 from stylo_proxy.http.prefixes import without_prefix
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.markdown_urls import decide_at_markdown_url
@@ -28,6 +28,7 @@ PAGES_PER_LIST = 200
 CHARS_PER_READ = 60_000  # MCP clients refuse or cut much longer results
 MAX_FETCHES = 6
 _NO_PAGE = "There is no page to read at that URL. Use a URL from `search` or `list_pages`."
+_NO_ANSWER = "The site did not answer. Try again later."
 _ABOUT_THE_CALL = frozenset(b"content-length content-type accept accept-encoding origin te".split())
 
 
@@ -50,9 +51,11 @@ class SiteTools:
         self._counted = set(self.request.decision.quotas)
 
     async def search(self, query: str) -> str:
+        await self._check_not_banned()
         return await self.searches.results(self.request, query)
 
     async def list_pages(self, prefix: str, offset: int) -> str:
+        await self._check_not_banned()
         view = await self.searches.view(self.request)
         start = unquote(self._target(prefix) or prefix)
 
@@ -89,6 +92,21 @@ class SiteTools:
         end = markdown.rfind("\n", end - CHARS_PER_READ // 10, end) + 1 or end
         return f"{markdown[offset:end]}\n[The text goes on. Call again with offset {end}, or ask for the outline.]\n"
 
+    async def _check_not_banned(self) -> None:
+        """The index answers without the origin, which must still get its say on the client."""
+        try:
+            is_banned = await self.searches.views.is_banned(self.request, self._anonymous_head(), self.origin)
+        except OriginError:
+            raise ToolFailure(_NO_ANSWER) from None
+        if is_banned:
+            raise ToolFailure("The site refuses this client.")
+
+    def _anonymous_head(self, accept: bytes = b"text/html, */*;q=0.1") -> RequestHead:
+        """A GET as the client would send it, but without its cookies or credentials."""
+        head = self.request.head
+        dropped = _ABOUT_THE_CALL.union(name for name, _ in privacy.personal_headers(head.headers))
+        return head._replace(method="GET", headers=[*without(head.headers, dropped), (b"accept", accept)])
+
     def _target(self, url: str, base: str = "/") -> str | None:
         """The path and query that a URL or path names, without the site's prefix. None if it is not on this site."""
         site = urlsplit(self.request.site)
@@ -112,7 +130,7 @@ class SiteTools:
                 reply = await self._fetch(view, target, part)
                 markdown = await self._markdown_of(reply)
             except OriginError:
-                raise ToolFailure("The site did not answer. Try again later.") from None
+                raise ToolFailure(_NO_ANSWER) from None
             assert reply.response
             if markdown is not None:
                 self.last_read = reply._replace(page=target.partition("?")[0])
@@ -128,7 +146,6 @@ class SiteTools:
         raise ToolFailure(_NO_PAGE)
 
     async def _fetch(self, view: SiteView, target: str, part: str) -> Reply:
-        """Asks for the page as the client would with a GET, but without its cookies or credentials."""
         request = self.request
         path, _, query = target.partition("?")
         facts = request.facts.at(path)._replace(method="GET")
@@ -139,9 +156,7 @@ class SiteTools:
         if decision.action is not Action.MARKDOWN:
             self.last_read = Reply(None, decision, Outcome.THROTTLE)
             raise ToolFailure(f"{decision.message}. Try again in {decision.retry_after} seconds.")
-        dropped = _ABOUT_THE_CALL.union(name for name, _ in privacy.personal_headers(request.head.headers))
-        headers = [*without(request.head.headers, dropped), (b"accept", b"text/markdown, text/html;q=0.9")]
-        head = request.head._replace(method="GET", path=path, query=query.encode() or None, headers=headers)
+        head = self._anonymous_head(b"text/markdown, text/html;q=0.9")._replace(path=path, query=query.encode() or None)
         page = replace(request, head=head, facts=facts, decision=decision, marker="", part=part)
         return await self.pages.serve(page, self.origin, has_own_url=True)
 

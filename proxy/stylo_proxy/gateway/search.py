@@ -74,7 +74,7 @@ class SearchHandler:
     """Runs one search at a time, which leaves the reader's other thread to the lists."""
 
     def __init__(self, views: SiteViews) -> None:
-        self._views = views
+        self.views = views
         self._queue = JobQueue(1, MAX_WAITING)
         self._visible: LRUCache[Hashable, VisiblePages] = LRUCache(MAX_VIEWS)
 
@@ -100,10 +100,10 @@ class SearchHandler:
 
     async def view(self, request: ClassifiedRequest) -> SiteView:
         """Starts the site's first crawl, if none has begun. Raises SearchError."""
-        site = await self._views.index.site(request.site, request.client.host, wait=True)
+        site = await self.views.index.site(request.site, request.client.host, wait=True)
         if not site:
             raise SearchError(503, "This site's index is not available")
-        visibility = await self._views.visibility(request, site)
+        visibility = await self.views.visibility(request, site)
         key = site.id, hash(site.robots), visibility.key
         return SiteView(site, visibility, self._visible.setdefault(key, VisiblePages(site.id, visibility.allows)))
 
@@ -117,7 +117,7 @@ class SearchHandler:
 
         async def take_turn() -> Value:
             async with self._queue.turn(SECONDS):
-                return await self._views.index.read(run_limited)
+                return await self.views.index.read(run_limited)
 
         # A thread cannot be cancelled, so the job keeps its turn even if the client leaves.
         task = asyncio.create_task(take_turn())

@@ -12,6 +12,7 @@ from stylo_proxy.gateway.soft_404 import Soft404Probe
 from stylo_proxy.gateway.types import ClassifiedRequest, Reply
 from stylo_proxy.http.headers import UNCACHEABLE
 from stylo_proxy.http.messages import Response, text_response
+from stylo_proxy.site.links import move_links
 from stylo_proxy.site.listing import LLMS_FULL_TXT, LLMS_TXT, SITEMAP_MD
 from stylo_proxy.site.reader import IndexReader, IndexUnavailable
 from stylo_proxy.site.store import IndexedSite, IndexStore
@@ -36,26 +37,12 @@ class SiteListHandler:
         probe = await Soft404Probe.start(self._service, origin, request.head)
         is_ours = await probe.is_not_found()
         if is_ours and probe.response.status == 403:
-            is_ours = not await self._is_refused_a_page(request, origin)
+            # Some origins answer 403 for a missing file. Others do so because they ban this client.
+            is_ours = not await self._views.is_banned(request, request.head, origin)
         if is_ours and (reply := await self._own_reply(request)):
             probe.response.close()
             return reply
         return Reply(await probe.response_for_client(), request.decision)
-
-    async def _is_refused_a_page(self, request: ClassifiedRequest, origin: Origin) -> bool:
-        """Some origins answer 403 for a missing file. Others do so because they ban this client."""
-        if not (site := await self._views.index.site(request.site, request.client.host, wait=True)):
-            return False
-        try:
-            target = await self._views.index.read(lambda store: next(store.paths(site.id), ""))
-        except IndexUnavailable:
-            return False
-        if target not in request.public_paths:
-            return site.page_count > 0
-        path, _, query = target.partition("?")
-        response = await origin.fetch(request.head._replace(method="GET", path=path, query=query.encode() or None))
-        response.close()
-        return response.status in (401, 403)
 
     async def _own_reply(self, request: ClassifiedRequest) -> Reply | None:
         if request.head.path == LLMS_TXT and search_query(request.head) is not None:
@@ -83,7 +70,7 @@ class SiteListHandler:
             return _try_later(request, "Too many clients are reading this file")
         reply = _reply(request, "text/plain", lists.head.encode())
         if reply.response and request.head.method != "HEAD":
-            stream = _FullTextStream(self._views.index, site.id, iter(lists.paths), self._streams.discard)
+            stream = _FullTextStream(self._views.index, site, request.site, iter(lists.paths), self._streams.discard)
             self._streams.add(stream)
             reply.response.rest = stream
         return reply
@@ -94,7 +81,8 @@ class _FullTextStream:
     """A `BodyStream` of pages, read as the client takes them. A page that is withdrawn meanwhile is left out."""
 
     index: IndexReader
-    site_id: int
+    site: IndexedSite
+    url: str  # of the site as this client knows it, which may differ in scheme, port or prefix
     paths: Iterator[str]
     on_close: Callable[[object], None]
 
@@ -110,8 +98,8 @@ class _FullTextStream:
     def _next_pages(self, store: IndexStore) -> tuple[bytes, bool]:
         chunk = bytearray()
         for path in self.paths:
-            if markdown := store.markdown(self.site_id, path):
-                chunk += b"\n" + markdown.encode()
+            if markdown := store.markdown(self.site.id, path):
+                chunk += b"\n" + move_links(markdown, self.site.url, self.url).encode()
             if len(chunk) >= CHUNK_BYTES:
                 return bytes(chunk), True
         return bytes(chunk), False

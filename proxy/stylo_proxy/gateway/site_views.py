@@ -8,36 +8,45 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
 from stylo_proxy.config_watcher import ConfigWatcher
 from stylo_proxy.conversion import privacy
+from stylo_proxy.conversion.types import Converted, Fallback, FallbackReason
 from stylo_proxy.conversion.urls import markdown_path
 from stylo_proxy.detect.identity import MAX_USER_AGENT
 from stylo_proxy.gateway.types import ClassifiedRequest
 from stylo_proxy.gateway.visibility import visibility_for
 from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.http.headers import Headers, value_of
+from stylo_proxy.http.messages import RequestHead
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.format import Action
 from stylo_proxy.settings import Settings
+from stylo_proxy.site.listable import NOINDEX, indexed_forms, robots_directives
 from stylo_proxy.site.listing import LLMS_TXT, SITEMAP_MD, ListedPage, SiteListing
 from stylo_proxy.site.reader import IndexReader, IndexUnavailable
+from stylo_proxy.site.rechecks import Doubt
 from stylo_proxy.site.robots import RobotsFile
-from stylo_proxy.site.store import MAX_ASKED_SITES, IndexedSite, IndexStore
+from stylo_proxy.site.store import MAX_ASKED_SITES, PAYWALLED_LINE, IndexedSite, IndexStore
 from stylo_proxy.site.suggestions import nearest_pages
 from stylo_proxy.site.visibility import Visibility
+from stylo_proxy.upstream.origin import Origin
 
 _REFUSED_STATUSES = frozenset({401, 403, 404, 410, 451})
-WITHDRAWN_STATUSES = _REFUSED_STATUSES | {302, 303, 307}  # a redirect counts if it leads to a login
+WITHDRAWN_STATUSES = _REFUSED_STATUSES | {302, 303, 307}
+_BANNED_STATUSES = (401, 403, 429, 451)
+BAN_PROBES = 2  # pages that must refuse a client, since one alone may just have become private
 _LOGIN = re.compile(rb"log[-_]?[io]n|sign[-_]?in|(?<![a-z])(?:o?auth|sso)(?!or)", re.IGNORECASE)
 MAX_WAITING = 64
 MAX_CLIENTS = 1024
 LISTS_OVERHEAD = 100  # what an entry of the cache counts for beside its pages
 HAS_LIST_SECONDS = 5  # how long an answer is reused
 PAGE_WAIT_SECONDS = 1  # a page's response waits no longer for the index
+REUSE_FACTOR = 10  # while pages are added or edited, lists are reused for this many times as long as they took to write
 
 
 class ClientLists(NamedTuple):
@@ -46,8 +55,16 @@ class ClientLists(NamedTuple):
     texts: dict[str, bytes]  # by path
     head: str
     paths: list[str]  # of the pages, in the order of the lists
-    revision: int
+    site: IndexedSite
     read_at: float
+    reused_until: float
+
+    def may_serve(self, site: IndexedSite, asked_at: float) -> bool:
+        """Whether they will do for a request that found `site`. They never outlast a removal, or the first crawl."""
+        if self.site.revision == site.revision or self.read_at > asked_at:
+            return True
+        has_same_state = (self.site.removals, self.site.is_unfinished) == (site.removals, site.is_unfinished)
+        return has_same_state and bool(self.paths) and asked_at < self.reused_until
 
 
 _robots_file = lru_cache(maxsize=2 * MAX_ASKED_SITES)(RobotsFile)
@@ -82,9 +99,8 @@ class SiteViews:
         key = site.id, visibility.key
 
         def cached() -> ClientLists | None:
-            """During a crawl the revision keeps changing, and all who waited for one writing share it."""
             lists = self._lists.get(key)
-            return lists if lists and (lists.revision == site.revision or lists.read_at > asked_at) else None
+            return lists if lists and lists.may_serve(site, asked_at) else None
 
         async def write() -> ClientLists:
             async with self._writing.turn():
@@ -122,13 +138,58 @@ class SiteViews:
                     return [ListedPage(page, visibility.url(page.path, page.md_is_routed)) for page in pages]
         return []
 
+    async def is_banned(self, request: ClassifiedRequest, head: RequestHead, origin: Origin) -> bool:
+        """Whether the origin refuses indexed pages to a GET with the headers of `head`. Raises OriginError."""
+        if not (site := await self.index.site(request.site, request.client.host, wait=True)):
+            return False
+
+        def first_paths(store: IndexStore) -> list[str]:
+            return list(islice((path for path in store.paths(site.id) if path in request.public_paths), BAN_PROBES))
+
+        try:
+            targets = await self.index.read(first_paths)
+        except IndexUnavailable:
+            return False
+        for target in targets:
+            path, _, query = target.partition("?")
+            response = await origin.fetch(head._replace(method="GET", path=path, query=query.encode() or None))
+            response.close()
+            if response.status not in _BANNED_STATUSES:
+                return False
+            self.index.doubt(request.site, request.client.host, target, Doubt.RESTRICTED)
+        return bool(targets)
+
     def report_status(self, request: ClassifiedRequest, status: int, headers: Headers) -> None:
-        """Takes a page out of the index if the origin's status shows that an anonymous client can no longer have it."""
+        """Has a page rechecked if the origin refuses it, redirects it for now, or marks it noindex in a header."""
+        if not request.public_paths:
+            return
+        if status in WITHDRAWN_STATUSES:
+            is_refused = status in _REFUSED_STATUSES or _LOGIN.search(value_of(headers, b"location")[:300])
+            is_gone = is_refused and not privacy.personal_headers(request.head.headers)
+            self._report(request, Doubt.GONE if is_gone else Doubt.RESTRICTED)
+        elif value_of(headers, b"x-robots-tag") and not NOINDEX.isdisjoint(robots_directives(headers, "")):
+            self._report(request, Doubt.RESTRICTED)
+
+    def report_conversion(self, request: ClassifiedRequest, result: Converted | Fallback) -> None:
+        """Has a page rechecked if its HTML says that it is noindex or paywalled."""
+        if isinstance(result, Fallback):
+            if result.reason is FallbackReason.PAYWALL:
+                self._report(request, Doubt.PAYWALLED)
+            return
+        markdown = result.markdown
+        meta = " ".join(value for name, value in markdown.opt_outs if name == "x-robots-tag")
+        if meta and not NOINDEX.isdisjoint(robots_directives([], meta)):
+            self._report(request, Doubt.RESTRICTED)
+        elif markdown.body.find(PAYWALLED_LINE.encode(), 0, markdown.body.find(b"\n---\n") + 1) > 0:
+            self._report(request, Doubt.PAYWALLED)
+
+    def _report(self, request: ClassifiedRequest, doubt: Doubt) -> None:
         head = request.head
-        is_login = status in WITHDRAWN_STATUSES and _LOGIN.search(value_of(headers, b"location")[:300]) is not None
-        is_withdrawn = (status in _REFUSED_STATUSES or is_login) and head.is_plain_read
-        if is_withdrawn and head.path in request.public_paths and not privacy.personal_headers(head.headers):
-            self.index.withdraw(request.site, request.client.host, head.target.removesuffix("?"))
+        if head.path in request.public_paths and head.is_plain_read:
+            target = head.target.removesuffix("?")
+            for path in indexed_forms(target):
+                is_other_page = path != target and doubt is Doubt.GONE
+                self.index.doubt(request.site, request.client.host, path, Doubt.RESTRICTED if is_other_page else doubt)
 
     async def _may_have_pages(self, request: ClassifiedRequest) -> bool:
         site = await self.index.site(request.site, request.client.host, ask=False)
@@ -166,4 +227,6 @@ class SiteViews:
         ]
         listing = SiteListing(visibility.site, listed, site.is_unfinished, site.is_cut, has_search=True)
         texts = {path: text.encode() for path, text in (listing.lists | {SITEMAP_MD: listing.sitemap}).items()}
-        return ClientLists(texts, listing.head, [each.page.path for each in listing.pages], site.revision, read_at)
+        paths = [each.page.path for each in listing.pages]
+        reused_until = read_at + REUSE_FACTOR * (time.perf_counter() - read_at)
+        return ClientLists(texts, listing.head, paths, site, read_at, reused_until)

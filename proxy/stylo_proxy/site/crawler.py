@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -79,6 +79,7 @@ class CrawlOptions:
     probes_md: bool = False  # find out whether the origin answers for `.md` URLs
     last_paths: Iterable[str] = ()  # visited once nothing else leads to them
     earlier: Callable[[str], PageSource | None] = lambda _: None  # a stored page that a 304 would confirm
+    between_pages: Callable[[], Awaitable[object]] | None = None  # other work, which the crawl waits for
 
 
 class Crawler:
@@ -175,9 +176,11 @@ class Crawler:
         running: deque[asyncio.Task[Visit]] = deque()
         try:
             while True:
+                if self._options.between_pages:
+                    await self._options.between_pages()
                 room = min(PAGES_AT_ONCE, min(max_kept, self._max_pages) - self.kept, max_visited - self.visited)
                 while len(running) < room and (path := self.frontier.take()):
-                    running.append(asyncio.create_task(self._visit(path)))
+                    running.append(asyncio.create_task(self.visit(path, self._options.earlier(path))))
                 if not running:
                     return
                 visit = await running.popleft()
@@ -195,9 +198,6 @@ class Crawler:
                 return
             self.offer(visit.moved_to, rank=FIRST)
             if visit.content or visit.status == 304:
-                # The group for Stylo's own crawler may allow more.
-                if self.fetcher.robots and not self.fetcher.robots.rules_for("*").allows(visit.path):
-                    visit.unlisted = visit.unlisted or "robots.txt disallows it"
                 if self._follows_links and (self._options.follows_unlisted or not visit.unlisted):
                     for path in visit.links.paths:
                         self._offer_once(path)
@@ -255,10 +255,11 @@ class Crawler:
                     self.store.db.commit()  # the entries before the fault still count
                     raise CrawlError(f"{result.url}: {error}") from None
 
-    async def _visit(self, path: str) -> Visit:
+    async def visit(self, path: str, earlier: PageSource | None = None) -> Visit:
+        """Fetches and reads one page, and records nothing. With `earlier`, the request is conditional."""
         if self.fetcher.why_excluded(path):  # robots.txt may have changed before the crawl resumed
             return Visit(path)
-        earlier = self._options.earlier(path) or PageSource()
+        earlier = earlier or PageSource()
         conditions = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
         conditions = {name: value for name, value in conditions.items() if value}
         try:
@@ -313,6 +314,8 @@ class Crawler:
             visit.md_is_routed = await self._md_is_routed(visit.path)
 
     def _why_unlisted(self, path: str, result: FetchResult, directives: set[str]) -> str:
+        if self.fetcher.robots and not self.fetcher.robots.rules_for("*").allows(path):
+            return "robots.txt disallows it"  # though the group for Stylo's own crawler allows it
         is_declared_public = self.fetcher.scope.public_paths is not None
         return why_unlisted(result.body_headers, directives, self._reader.decide(path), is_declared_public)
 

@@ -43,7 +43,8 @@ class OriginUnavailable(CrawlError):
 class SiteFetcher:
     """Fetches the paths of the site that `start` is on. `delay` is None where no pause is ever needed.
 
-    `aliases` are other names of the same site. A link to one of them is fetched from `start`'s host.
+    `aliases` are other names of the same site. A link to one of them is fetched from `start`'s host. With
+    `any_port`, so is a link to another port of that host.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class SiteFetcher:
         delay: float | None,
         client: HttpClient | None = None,
         aliases: Iterable[str] = (),
+        any_port: bool = False,
     ) -> None:
         try:
             self.start = httpx.URL(start).copy_with(fragment=None)
@@ -69,6 +71,7 @@ class SiteFetcher:
         self._turn = asyncio.Lock()
         self._client = client or HttpClient()
         self._aliases = {httpx.URL(alias).netloc: split_prefix(alias)[1] for alias in aliases}  # with their prefixes
+        self._any_port = any_port
         self._cached_path = lru_cache(MAX_CACHED_LINKS)(self._path_on_site)
 
     async def aclose(self) -> None:
@@ -178,6 +181,8 @@ class SiteFetcher:
             return ""
         is_own = (url.raw_host, url.port) == (self.start.raw_host, self.start.port)
         prefix = self.scope.root if is_own else self._aliases.get(url.netloc)
+        if prefix is None and self._any_port and url.raw_host == self.start.raw_host:
+            prefix = self.scope.root
         if url.scheme not in ("http", "https") or prefix is None:
             return ""
         return without_prefix(url.raw_path.decode().removesuffix("?"), prefix) or ""

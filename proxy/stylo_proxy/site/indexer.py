@@ -29,8 +29,9 @@ from stylo_proxy.site.frontier import Frontier, UrlState
 from stylo_proxy.site.listing import shortened
 from stylo_proxy.site.navigation import SiteTree
 from stylo_proxy.site.page_reader import PageReader
+from stylo_proxy.site.rechecks import Recheck, RecheckQueue
 from stylo_proxy.site.scope import CrawlScope
-from stylo_proxy.site.store import IndexedSite, IndexStore, PageSource, SiteKey, delete_if_damaged
+from stylo_proxy.site.store import IndexedPage, IndexedSite, IndexStore, PageSource, SiteKey, delete_if_damaged
 from stylo_proxy.upstream.client import OriginClient
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,10 @@ PAGES_A_REFRESH = 5000  # a larger site waits longer, so that it is not crawled 
 MAX_FAILURES_IN_A_ROW = 10
 MAX_REMOVED_ONE_BY_ONE = 500
 MAX_GROWTH_BYTES = 512 << 20
+RECHECKS_A_PAGE = 10  # during a crawl, so that visitors cannot stop it
+IDLE_SECONDS = 3  # that the process waits for another recheck, since starting it costs more
+POLL_SECONDS = 0.1
+EARLY_CRAWL_SECONDS = 300  # after a recheck removes a page, or a second for each page of a larger site
 
 
 class IndexJob(NamedTuple):
@@ -54,10 +59,11 @@ class IndexJob(NamedTuple):
     rules: PolicyFile
     template: Template | None
     config: str  # a digest of the last four
+    has_rechecks: bool = False
 
 
 class SiteIndexer:
-    """Runs one crawl, or the rest of one, and stores what it finds."""
+    """Runs a site's rechecks, and one crawl or the rest of one if that is due. It stores what it finds."""
 
     def __init__(self, job: IndexJob, origin: OriginSettings, store: IndexStore, converter: CrawlProcess) -> None:
         self._job = job
@@ -72,7 +78,9 @@ class SiteIndexer:
         if origin.origin_host:
             aliases.append(f"//{origin.origin_host}{split_prefix(aliases[0])[1]}")
         client = OriginClient(origin, url, authority_of(url))
-        self.fetcher = SiteFetcher(f"{url}/", scope, job.settings.index.delay, client, aliases)
+        self.fetcher = SiteFetcher(
+            f"{url}/", scope, job.settings.index.delay, client, aliases, not job.settings.public_url
+        )
         self._reader = PageReader(scope, job.settings, converter, scope.shared_decision_for, job.template, origin)
         self._memory_at_start = _peak_memory()
         self._problems: list[str] = []  # the first few
@@ -84,7 +92,14 @@ class SiteIndexer:
         if self._site.config != self._job.config:
             self._apply_config()
         settings = self._job.settings
-        options = CrawlOptions(settings.index.max_pages, probes_md=settings.markdown_urls, earlier=self._earlier)
+        self._rechecks = RecheckQueue(self._store.db, self._site.id)
+        self._rechecks.remove_old()
+        options = CrawlOptions(
+            settings.index.max_pages,
+            probes_md=settings.markdown_urls,
+            earlier=self._earlier,
+            between_pages=self._run_rechecks,
+        )
         self._crawler = Crawler(self.fetcher, self._reader, options, self._store, self._site.id)
         async with aclosing(self._crawler):
             try:
@@ -96,9 +111,52 @@ class SiteIndexer:
                 raise
             if robots.text != self._site.robots:
                 self._store.update_site(self._site.id, robots=robots.text)
+            if self._job.has_rechecks and not await self._recheck_until_crawl():
+                return
             self._finish(await self._crawler.run(self._on_visit) or self._is_full)
         if not self._crawler.kept:
             raise CrawlError("; ".join([self._crawler.why_empty or "no page is public", *self._problems]))
+
+    async def _recheck_until_crawl(self) -> bool:
+        """Returns True once a crawl is due, or False once no recheck has come for a while."""
+        idle_at = time.monotonic() + IDLE_SECONDS
+        while time.monotonic() < idle_at:
+            if await self._run_rechecks():
+                idle_at = time.monotonic() + IDLE_SECONDS
+            if any(site.id == self._site.id and site.due_at <= time.time() for site in self._store.sites()):
+                return True
+            await asyncio.sleep(POLL_SECONDS)
+        return False
+
+    async def _run_rechecks(self) -> int:
+        """Runs a few of those that are due, and returns their number."""
+        for count in range(RECHECKS_A_PAGE):
+            if not (recheck := self._rechecks.next_due()):
+                return count
+            visit = await self._crawler.visit(recheck.path)
+            self._check_memory()
+            with self._store.transaction():
+                self._on_recheck(recheck, visit)
+        return RECHECKS_A_PAGE
+
+    def _on_recheck(self, recheck: Recheck, visit: Visit) -> None:
+        if not recheck.position and self._rechecks.is_withdrawn(recheck.path):
+            return  # this answer may be from before the refusal, so the page stays in the queue
+        if visit.may_have_missed and not visit.content:
+            self._rechecks.postpone(recheck)
+        elif visit.unlisted or not visit.content:
+            self._store.remove_page(self._site.id, visit.path)
+            self._rechecks.finish(recheck, is_restored=False)
+            # The page may have moved, or be missing only during a deployment.
+            query = "UPDATE sites SET due_at = min(due_at, ? + max(?, page_count)) WHERE id = ?"
+            self._store.db.execute(query, (time.time(), EARLY_CRAWL_SECONDS, self._site.id))
+        else:
+            if recheck.position:
+                place, parent, section = recheck.position
+                self._put_page(visit, visit.page._replace(place=place, parent=parent, section=section))
+            elif self._store.page(self._site.id, visit.path):
+                self._put_page(visit, visit.page)
+            self._rechecks.finish(recheck, is_restored=bool(recheck.position))
 
     def _apply_config(self) -> None:
         """Text that the rules or the template no longer allow leaves now, and not when the crawl reaches its page."""
@@ -125,9 +183,12 @@ class SiteIndexer:
         source = self._store.source(self._site.id, path)
         return source if source and source.release == RELEASE else None
 
-    def _on_visit(self, visit: Visit) -> bool:
+    def _check_memory(self) -> None:
         if _peak_memory() > self._memory_at_start + MAX_GROWTH_BYTES:
             raise MemoryError
+
+    def _on_visit(self, visit: Visit) -> bool:
+        self._check_memory()
         problem = visit.failure or (visit.unlisted and f"{visit.path}: {visit.unlisted}")
         if problem and len(self._problems) < MAX_PROBLEMS:
             self._problems.append(problem)
@@ -147,12 +208,16 @@ class SiteIndexer:
             return False
         if not (self._site.page_count or self._crawler.kept):  # an earlier crawl may have ended with nothing
             self._store.update_site(self._site.id, is_unfinished=True)
+        self._put_page(visit, visit.page)
+        return True
+
+    def _put_page(self, visit: Visit, page: IndexedPage) -> None:
+        assert visit.content
         markdown = visit.content.markdown
         text = markdown.body.decode() if isinstance(markdown, MarkdownPage) else ""
         recipe = self._reader.recipe(visit.path)
         source = PageSource(recipe, RELEASE, visit.etag, visit.last_modified, visit.links.packed())
-        self._store.put_page(self._site.id, visit.page, text, source)
-        return True
+        self._store.put_page(self._site.id, page, text, source)
 
     def _on_failure(self, visit: Visit, is_stored: bool) -> bool:
         """The path gets one more try at the end. The stored pages are all asked for, since it may have led to them."""

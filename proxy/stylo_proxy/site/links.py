@@ -31,6 +31,20 @@ def rewrite_links(markdown: str, site: str, new_target: Callable[[str, str], str
         target = new_target(path, query)
         return escape_link_target(site + target + hash_sign + fragment) if target else written
 
+    return _replace_targets(markdown, site, rewritten, with_images=False)
+
+
+def move_links(markdown: str, site: str, new_site: str) -> str:
+    """Moves links, images and the front matter's `url` from one scheme, port and prefix of a site to another."""
+    if site == new_site:
+        return markdown
+    new_start = escape_link_target(new_site)
+    front_matter, body = split_front_matter(markdown)
+    body = _replace_targets(body, site, lambda target: new_start + target.removeprefix(site), with_images=True)
+    return re.sub(f'(?m)^(url: "?){re.escape(site)}/', lambda found: f"{found[1]}{new_start}/", front_matter) + body
+
+
+def _replace_targets(markdown: str, site: str, rewritten: Callable[[str], str], with_images: bool) -> str:
     pieces = []
     copied = 0
     position = len(split_front_matter(markdown)[0])
@@ -45,7 +59,7 @@ def rewrite_links(markdown: str, site: str, new_target: Callable[[str, str], str
         elif found["image"]:
             in_image = True
         elif found["target"] is not None:
-            if not in_image and found["target"].startswith(f"{site}/"):
+            if (with_images or not in_image) and found["target"].startswith(f"{site}/"):
                 pieces += [markdown[copied : found.start("target")], rewritten(found["target"])]
                 copied = found.end("target")
             in_image = False

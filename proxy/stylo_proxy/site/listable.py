@@ -20,6 +20,14 @@ def looks_like_page(target: str, any_query: bool) -> bool:
     return bool(is_page_query) and not path.lower().endswith(_NOT_PAGES) and len(target) <= MAX_PATH
 
 
+def indexed_forms(target: str) -> set[str]:
+    """The paths under which the index may hold the page that a visitor asked for with any query."""
+    path, _, query = target.partition("?")
+    naming = next(filter(_PAGE_QUERY.fullmatch, query.split("&")), "")
+    forms = target, f"{path}?{naming}" if naming else path, path
+    return {form for form in forms if len(form) <= MAX_PATH}
+
+
 def robots_directives(headers: Headers, meta: str) -> set[str]:
     in_header = value_of(headers, b"x-robots-tag").decode("latin-1")
     return set(f"{meta} {in_header}".lower().replace(",", " ").split())

@@ -9,14 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import TypeVar
 
-from stylo_proxy.http.prefixes import authority_of
 from stylo_proxy.policy.hosts import ByHost
-from stylo_proxy.policy.request import normal_host
 from stylo_proxy.settings import OriginSettings, Settings
+from stylo_proxy.site.rechecks import Doubt
 from stylo_proxy.site.store import FILE_NAME, IndexedSite, IndexStore, SiteKey, delete_if_damaged
 
 THREADS = 2
-MAX_WITHDRAWALS = 10_000  # that wait to be written
+MAX_DOUBTS = 10_000  # that wait to be written
 ASKED_AT_SECONDS = 600  # how often a site's use is recorded
 POLL_SECONDS = 0.1
 Value = TypeVar("Value")
@@ -32,15 +31,16 @@ def origin_id(origin: OriginSettings) -> str:
 
 
 class IndexReader:
-    """Reads the index, asks for sites and withdraws pages. Making one starts no thread and opens no file."""
+    """Reads the index, asks for sites and queues rechecks. Making one starts no thread and opens no file."""
 
     def __init__(self, settings: Settings) -> None:
         self.path = settings.state.absolute() / FILE_NAME
         self._wait_seconds = settings.limits.conversion_seconds
         self._origins = ByHost(settings, origin_id)
         self._threads = ThreadPoolExecutor(THREADS, "stylo-index")
-        self._withdrawn: set[tuple[SiteKey, str]] = set()
-        self._withdrawing: asyncio.Task[None] | None = None
+        self._doubts: set[tuple[SiteKey, str, Doubt]] = set()
+        self._writing: asyncio.Task[None] | None = None
+        self._written: asyncio.Event | None = None  # set once the latest doubt is in the index
 
     async def read(self, function: Callable[[IndexStore], Value]) -> Value:
         """Calls the function in a thread, with a connection of its own. Raises IndexUnavailable."""
@@ -67,41 +67,42 @@ class IndexReader:
 
         def find(store: IndexStore) -> IndexedSite | None:
             site = store.site(key)
-            is_recorded = site and site.asked_at > time.time() - ASKED_AT_SECONDS
+            is_recorded = site and site.asked_at > time.time() - ASKED_AT_SECONDS and not key.replaces(site)
             return store.add_site(key, host) if ask and not is_recorded else site
 
-        if self._withdrawing:
-            await asyncio.wait([self._withdrawing])
+        if self._written:
+            await self._written.wait()
         with suppress(IndexUnavailable):
             site = await self.read(find)
+            ask = False  # two visitors who wait under different URLs must not replace each other's site
             while wait and site and site.is_unfinished and time.time() < site.asked_at + self._wait_seconds:
                 await asyncio.sleep(POLL_SECONDS)
                 site = await self.read(find)
             return site
         return None
 
-    def withdraw(self, url: str, host: str, path: str) -> None:
-        """Removes a page from the index in the background. It costs little for a path that is not there."""
-        if len(self._withdrawn) < MAX_WITHDRAWALS:
-            self._withdrawn.add((SiteKey(url, self._origins.for_host(host)), path))
-        self._withdrawing = self._withdrawing or asyncio.create_task(self._write_withdrawals())
+    def doubt(self, url: str, host: str, path: str, doubt: Doubt) -> None:
+        """Calls `IndexStore.doubt_page` in the background. It costs little for a path that is not indexed."""
+        if not self._doubts:
+            self._written = asyncio.Event()
+        if len(self._doubts) < MAX_DOUBTS:
+            self._doubts.add((SiteKey(url, self._origins.for_host(host)), path, doubt))
+        self._writing = self._writing or asyncio.create_task(self._write_doubts())
 
-    async def _write_withdrawals(self) -> None:
+    async def _write_doubts(self) -> None:
         def write(store: IndexStore) -> None:
             sites = store.sites()
-            for key, path in batch:
-                for site in sites:  # under any scheme and port
-                    if site.origin == key.origin and _host_of(site.url) == _host_of(key.url):
-                        store.withdraw_page(site.id, path)
+            for key, path, doubt in batch:
+                for site in filter(key.matches, sites):
+                    store.doubt_page(site.id, path, doubt)
 
         try:
-            while batch := self._withdrawn:
-                self._withdrawn = set()
-                with suppress(IndexUnavailable):
-                    await self.read(write)
+            while (batch := self._doubts) and (written := self._written):
+                self._doubts = set()
+                try:
+                    with suppress(IndexUnavailable):
+                        await self.read(write)
+                finally:
+                    written.set()
         finally:
-            self._withdrawing = None
-
-
-def _host_of(url: str) -> str:
-    return normal_host(authority_of(url))
+            self._writing = None

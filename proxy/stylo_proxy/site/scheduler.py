@@ -25,6 +25,7 @@ from stylo_proxy.process import ChildProcess
 from stylo_proxy.settings import OriginSettings, Settings
 from stylo_proxy.site.indexer import RELEASE, IndexJob
 from stylo_proxy.site.reader import origin_id
+from stylo_proxy.site.rechecks import RecheckQueue
 from stylo_proxy.site.store import FILE_NAME, IndexedSite, IndexStore, SiteKey, delete_if_damaged
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 NICENESS = 10
 POLL_SECONDS = 0.2
 TURN_SECONDS = 60  # for one site, while another waits
+SHORT_TURN_SECONDS = 10  # while another has pages to recheck
 FIRST_RETRY_SECONDS = 5
 MAX_RETRY_SECONDS = 900
 UNUSED_SECONDS = 7 * 86400  # after which a site that nobody has asked for is removed
@@ -92,7 +94,7 @@ class IndexScheduler:
     def _is_due(self, job: IndexJob) -> bool:
         _, retry_at = self._retries.get((_key_of(job.site), job.config), (0, 0))
         is_wanted = not job.origin or job.site.config != job.config or job.site.due_at <= time.time()
-        return retry_at <= time.monotonic() and (is_wanted or not job.site.page_count)
+        return retry_at <= time.monotonic() and (is_wanted or job.has_rechecks or not job.site.page_count)
 
     def _urgency(self, job: IndexJob) -> tuple[bool, float]:
         return not _is_outdated(job), self._started_at.get(_key_of(job.site), 0)
@@ -133,7 +135,8 @@ class IndexScheduler:
                 jobs = {_key_of(each.site): each for each in await self._jobs()}
                 own = jobs.pop(key, None)
                 others = [each for each in jobs.values() if self._is_due(each)]
-                has_had_turn = time.monotonic() > self._started_at[key] + TURN_SECONDS
+                turn = SHORT_TURN_SECONDS if any(each.has_rechecks for each in others) else TURN_SECONDS
+                has_had_turn = time.monotonic() > self._started_at[key] + turn
                 if job.origin and not (own and own.config == job.config and (own.site.config or own.site == job.site)):
                     return ""
                 if (others and has_had_turn) or (any(map(_is_outdated, others)) and not (own and _is_outdated(own))):
@@ -157,9 +160,9 @@ class IndexScheduler:
                 log.warning("index: %s cannot be used (%s), so there are no lists and no search", self._path, error)
             self._last_error = str(error)
             return []
-        return [self._job_for(site) for site in sites]
+        return [self._job_for(site, has_rechecks) for site, has_rechecks in sites.items()]
 
-    def _job_for(self, site: IndexedSite) -> IndexJob:
+    def _job_for(self, site: IndexedSite, has_rechecks: bool) -> IndexJob:
         origin: OriginSettings | None = self._origins.get(site.origin)
         settings = self._settings
         policy = self._config.policy
@@ -168,18 +171,21 @@ class IndexScheduler:
         config = key_of(
             _digest_of(policy), template and template.digest, origin and origin.public_paths, limits, RELEASE
         )
-        return IndexJob(self._path, site, origin, settings, policy.file, template, config)
+        return IndexJob(self._path, site, origin, settings, policy.file, template, config, has_rechecks)
 
-    def _read_sites(self, failed: SiteKey | None) -> list[IndexedSite]:
-        """Also adds the configured sites, and discards those that are not used."""
+    def _read_sites(self, failed: SiteKey | None) -> dict[IndexedSite, bool]:
+        """Our sites, and whether each has rechecks due. Also adds the configured sites, and discards unused ones."""
         if not (self._configured or self._path.exists()):
-            return []
+            return {}
         store = self._open_store()
         for key, host in self._configured.items():
             site = store.site(key)
-            if not site or site.asked_at < time.time() - UNUSED_SECONDS / 2:
+            has_moved = site and self._settings.public_url and site.url != key.url and self._holds_lock(key.origin)
+            if site and has_moved:
+                store.discard_site(site.id)
+            if not site or has_moved or site.asked_at < time.time() - UNUSED_SECONDS / 2:
                 store.add_site(key, host, is_configured=True)
-        ours = []
+        ours = {}
         for site in store.sites():
             origin = self._origins.get(site.origin)
             is_ours = bool(origin) and self._holds_lock(site.origin)
@@ -187,7 +193,7 @@ class IndexScheduler:
             if site.origin and is_unused:
                 store.discard_site(site.id)
             elif is_ours or (not site.origin and self._holds_lock("")):
-                ours.append(site)
+                ours[site] = bool(RecheckQueue(store.db, site.id).next_due())
             if _key_of(site) == failed and not site.page_count:
                 store.update_site(site.id, is_unfinished=False)
         return ours

@@ -118,11 +118,6 @@ def remove_page(db: sqlite3.Connection, site: int, path: str) -> None:
         _remove_passages(db, page_id)
 
 
-def remove_site(db: sqlite3.Connection, site: int) -> None:
-    for (path,) in db.execute("SELECT path FROM search_pages WHERE site = ?", (site,)).fetchall():
-        remove_page(db, site, path)
-
-
 def search(db: sqlite3.Connection, query: str, visible: VisiblePages, max_pages: int = 10) -> list[SearchResult]:
     """The best pages, each with its best sections. A passage need not hold every word of the query."""
     terms = list(dict.fromkeys(terms_of(query)))[:MAX_QUERY_TERMS]

@@ -10,44 +10,61 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stylo_extract.common import open_sqlite
-from stylo_proxy.site import frontier, search
+from stylo_proxy.http.prefixes import authority_of, split_prefix
+from stylo_proxy.policy.request import normal_host
+from stylo_proxy.site import frontier, rechecks, search
+from stylo_proxy.site.rechecks import Doubt, RecheckQueue
+from stylo_proxy.site.sections import split_front_matter
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "index.sqlite3"
-VERSION = 1
+VERSION = 2
 LOCK_SECONDS = 5
 MAX_IDLE_LOG_BYTES = 16 << 20
 MAX_ASKED_SITES = 16  # besides those that the settings name
 MIN_KEPT_SECONDS = 3600  # anyone can make up a host, so that alone must not evict a site that is in use
-RECHECK_SECONDS = 300  # after a withdrawal, or a second for each page of a larger site
+PAYWALLED_LINE = "\npaywalled: true\n"  # in front matter
 _TEXT = "TEXT NOT NULL DEFAULT ''"
 _NUMBER = "INTEGER NOT NULL DEFAULT 0"
 _TABLES = {
     "sites": f"""id INTEGER PRIMARY KEY, url TEXT NOT NULL, origin TEXT NOT NULL, host TEXT NOT NULL, robots {_TEXT},
         is_unfinished INTEGER NOT NULL DEFAULT 1, is_cut {_NUMBER}, revision {_NUMBER}, page_count {_NUMBER},
-        is_configured {_NUMBER}, asked_at {_NUMBER}, due_at {_NUMBER}, config {_TEXT}, UNIQUE (url, origin)""",
+        is_configured {_NUMBER}, asked_at {_NUMBER}, due_at {_NUMBER}, config {_TEXT}, removals {_NUMBER},
+        UNIQUE (url, origin)""",
     "pages": f"""id INTEGER PRIMARY KEY, site_id INTEGER NOT NULL, path TEXT NOT NULL, title {_TEXT},
         description {_TEXT}, site_name {_TEXT}, language {_TEXT}, md_is_routed {_NUMBER}, place {_TEXT},
         parent {_TEXT}, section {_TEXT}, UNIQUE (site_id, path)""",
     "texts": "page_id INTEGER PRIMARY KEY, markdown TEXT NOT NULL",
-    "sources": "page_id INTEGER PRIMARY KEY, recipe, release, etag, last_modified, links",
+    "sources": f"""page_id INTEGER PRIMARY KEY, recipe, release, etag, last_modified, links, conversion_key {_TEXT},
+        facts {_TEXT}""",
     **frontier.TABLES,
+    **rechecks.TABLES,
 }
 
 
 class SiteKey(NamedTuple):
-    """What tells one indexed site from another."""
+    """A site as a visitor names it. Anyone can make up a scheme, a port or a prefix, so those share one index."""
 
     url: str  # the scheme, host and any prefix that visitors use
     origin: str  # identifies the settings of the origin that answers for it
+
+    def matches(self, site: "IndexedSite") -> bool:
+        return site.origin == self.origin and normal_host(authority_of(site.url)) == normal_host(authority_of(self.url))
+
+    def replaces(self, site: "IndexedSite") -> bool:
+        """Whether a matching site should be crawled again under this URL, because its own may have been made up."""
+        found_nothing = not (site.page_count or site.is_unfinished or site.removals)
+        # A visitor's own X-Forwarded-Prefix counts only where the proxy sets none, so the URL with no prefix is real.
+        has_false_prefix = bool(split_prefix(site.url)[1]) and not (split_prefix(self.url)[1] or site.is_configured)
+        return site.url != self.url and (found_nothing or has_false_prefix)
 
 
 class IndexedSite(NamedTuple):
     """A site, as it was when it was read."""
 
     id: int
-    url: str
+    url: str  # under which it is crawled
     origin: str
     host: str  # the Host header that leads to its origin
     robots: str  # the text of its robots.txt
@@ -59,6 +76,7 @@ class IndexedSite(NamedTuple):
     asked_at: int  # roughly when a client last wanted it
     due_at: float  # when its next crawl begins
     config: str  # a digest of the settings, rules and template that its pages were last checked against
+    removals: int  # how many pages have left it
 
 
 class IndexedPage(NamedTuple):
@@ -84,6 +102,8 @@ class PageSource(NamedTuple):
     etag: str = ""
     last_modified: str = ""
     links: bytes = b""  # as `PageLinks.packed` gives them
+    conversion_key: str = ""  # a visitor's conversion with the same key would give the same Markdown
+    facts: str = ""  # as `MarkdownPage.facts` gives them
 
 
 _SITE_COLUMNS = ", ".join(IndexedSite._fields)
@@ -95,14 +115,31 @@ def _open(path: Path | None) -> sqlite3.Connection:
     try:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute(f"PRAGMA journal_size_limit = {MAX_IDLE_LOG_BYTES}")
+        _migrate(db)
         if db.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             db.execute(frontier.INDEX)
+            db.execute(rechecks.INDEX)
             search.create_tables(db)
             db.execute("PRAGMA journal_mode = WAL")
     except sqlite3.Error:
         db.close()
         raise
     return db
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    """Format 1 lacked the rechecks and three columns."""
+    if db.execute("PRAGMA user_version").fetchone() == (VERSION,):
+        return
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if db.execute("PRAGMA user_version").fetchone() == (1,):  # another process may have been first
+            db.execute(f"ALTER TABLE sites ADD COLUMN removals {_NUMBER}")
+            db.execute(f"ALTER TABLE sources ADD COLUMN conversion_key {_TEXT}")
+            db.execute(f"ALTER TABLE sources ADD COLUMN facts {_TEXT}")
+            db.execute(f"CREATE TABLE rechecks ({_TABLES['rechecks']})")
+            db.execute(rechecks.INDEX)
+            db.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _create(path: Path) -> None:
@@ -150,8 +187,8 @@ class IndexStore:
         return [IndexedSite(*row) for row in self.db.execute(f"SELECT {_SITE_COLUMNS} FROM sites")]
 
     def site(self, key: SiteKey) -> IndexedSite | None:
-        row = self.db.execute(f"SELECT {_SITE_COLUMNS} FROM sites WHERE url = ? AND origin = ?", key).fetchone()
-        return IndexedSite(*row) if row else None
+        """An index of format 1 may hold several that match."""
+        return max(filter(key.matches, self.sites()), key=lambda site: site.page_count, default=None)
 
     def pages(self, site_id: int) -> Iterator[IndexedPage]:
         """In the order of the site's navigation, and then the rest in the order in which they were found."""
@@ -192,14 +229,18 @@ class IndexStore:
         """Makes a site due for its first crawl, or notes that it is still wanted. None if there is no room for it."""
         now = int(time.time())
         with self.transaction():
-            if not (is_configured or self.site(key) or self._make_room(now)):
-                return None
-            # The id is random, so that no cache can take a later site, or a rebuilt index, for this one.
-            self.db.execute(
-                """INSERT INTO sites (id, url, origin, host, is_configured, asked_at) VALUES (?, ?, ?, ?, ?, ?)
-                ON CONFLICT (url, origin) DO UPDATE SET asked_at = excluded.asked_at""",
-                (secrets.randbits(31), *key, host, is_configured, now),
-            )
+            site = self.site(key)
+            if site and not key.replaces(site):
+                self.db.execute("UPDATE sites SET asked_at = ? WHERE id = ?", (now, site.id))
+            elif site or is_configured or self._make_room(now):
+                if site:
+                    self.discard_site(site.id)
+                # The id is random, so that no cache can take a later site, or a rebuilt index, for this one.
+                self.db.execute(
+                    """INSERT INTO sites (id, url, origin, host, is_configured, asked_at) VALUES (?, ?, ?, ?, ?, ?)
+                    ON CONFLICT DO NOTHING""",
+                    (secrets.randbits(31), *key, host, site.is_configured if site else is_configured, now),
+                )
             return self.site(key)
 
     def _make_room(self, now: int) -> bool:
@@ -226,6 +267,7 @@ class IndexStore:
             self.remove_page(site_id, path)
         with self.transaction():
             frontier.Frontier(self.db, site_id).clear()
+            RecheckQueue(self.db, site_id).clear()
             self.db.execute("DELETE FROM sites WHERE id = ?", (site_id,))
 
     def put_page(self, site_id: int, page: IndexedPage, markdown: str, source: PageSource) -> None:
@@ -255,19 +297,25 @@ class IndexStore:
                 self.db.execute("DELETE FROM pages WHERE id = ?", (page.id,))
                 self._count_change(site_id, -1)
 
-    def withdraw_page(self, site_id: int, path: str) -> None:
-        """Removes a page that a visitor was refused, and brings the next crawl forward.
-
-        The page then returns if the refusal was for that visitor alone. An answer that the crawler already has is void.
-        """
+    def doubt_page(self, site_id: int, path: str, doubt: Doubt) -> None:
+        """Queues a recheck of an indexed page. One that seems to be gone also leaves the index until then."""
         urls = frontier.Frontier(self.db, site_id)
-        if self.page(site_id, path) or urls.is_taken(path):
-            with self.transaction():
+        if doubt is Doubt.GONE and urls.is_taken(path) and urls.claim(f"refused {path}"):
+            urls.add_again(path)  # an answer that the crawler already has may be from before the refusal
+        if not self.page(site_id, path) or (doubt is Doubt.PAYWALLED and self._is_paywalled(site_id, path)):
+            return
+        queue = RecheckQueue(self.db, site_id)
+        with self.transaction():
+            queue.add(path)
+            page = self.page(site_id, path)
+            if page and doubt is Doubt.GONE and queue.withdraw(path, (page.place, page.parent, page.section)):
                 self.remove_page(site_id, path)
-                urls.add_again(path)
-                query = "UPDATE sites SET due_at = min(due_at, ? + max(?, page_count)) WHERE id = ?"
-                self.db.execute(query, (time.time(), RECHECK_SECONDS, site_id))
+
+    def _is_paywalled(self, site_id: int, path: str) -> bool:
+        markdown = self.markdown(site_id, path)
+        return not markdown or PAYWALLED_LINE in split_front_matter(markdown)[0]
 
     def _count_change(self, site_id: int, added: int) -> None:
-        query = "UPDATE sites SET revision = revision + 1, page_count = page_count + ? WHERE id = ?"
+        query = """UPDATE sites SET revision = revision + 1, page_count = page_count + ?1,
+            removals = removals + (?1 < 0) WHERE id = ?2"""
         self.db.execute(query, (added, site_id))

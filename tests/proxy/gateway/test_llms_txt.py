@@ -288,8 +288,6 @@ def test_a_page_leaves_the_lists_once_an_anonymous_client_is_refused(serve, orig
     crawled(gateway)
     for status, (suffix, client) in requests.items():
         files[f"/{status}"] = (b"no", status)
-        gateway.get(f"/{status}{suffix}", client | {"Cookie": "user=7"})
-        gateway.get(f"/{status}?page=9", client)
         assert all(f"Page {status}" in gateway.get(path, AGENT).text for path in LISTS)
         gateway.get(f"/{status}{suffix}", client)
         assert not any(f"Page {status}" in gateway.get(path, AGENT).text for path in LISTS)
@@ -320,7 +318,12 @@ def test_a_page_leaves_the_lists_once_it_redirects_to_a_login(serve, origin):
     gateway = serve(origin.url)
     assert any("pick" in path for path in crawled(gateway))
     moved = {"/how-to/pick": "/login?next=/how-to/pick", "/people": "/authors/"}
-    origin.site(FILES | {path: (b"", 302, {"Location": target}) for path, target in moved.items()})
+
+    def answer(call):
+        is_visitor = call.path in moved and call.headers["User-Agent"] != "stylo-warm"
+        call.reply(*((b"", 302, {"Location": moved[call.path]}) if is_visitor else (b"", 503)))
+
+    origin.site({path: file for path, file in FILES.items() if path not in moved}, answer)
     assert [gateway.get(path, PERSON).status for path in moved] == [302, 302]
     listed = gateway.get("/llms.txt", AGENT).text
     assert "Picking" not in listed and "People" in listed

@@ -244,3 +244,13 @@ def test_a_site_under_a_prefix_with_no_markdown_urls(serve, origin):
     text = call(gateway, "read", {"Origin": "http://site.test"}, url=page, section="bottles")
     assert "corks" in text and "Yeast" not in text
     assert call(gateway, "read", url="/docs/press").startswith("error: There is no page")
+
+
+def test_no_tool_answers_a_client_that_the_origin_bans(serve, origin):
+    origin.site(FILES)
+    answer = origin.fallback
+    origin.fallback = lambda call: call.reply(b"", 403) if call.headers["User-Agent"] == "banned" else answer(call)
+    gateway = serve(origin.url, "--public-path", "/docs/*", env={"STYLO_MCP": "/mcp", "STYLO_INDEX_DELAY": "0"})
+    for tool, arguments in {"search": {"query": "corks"}, "list_pages": {}, "read": {"url": "/docs/press"}}.items():
+        assert "Pressing" in call(gateway, tool, **arguments)
+        assert call(gateway, tool, {"User-Agent": "banned"}, **arguments).startswith("error: ")

@@ -4,71 +4,17 @@ import gzip
 import os
 import signal
 import sqlite3
-import threading
-import zlib
 from contextlib import closing
 
 import pytest
 
-from stylo_proxy.site.store import FILE_NAME, VERSION, IndexStore
-from tests.support.gateway import ALL_PUBLIC, limits, running_gateway
+from stylo_proxy.site.store import FILE_NAME, VERSION
+from tests.proxy.site.sites import CONFIGURED, QUICK, crawls, stored, texts, titled
+from tests.support.gateway import limits, running_gateway
 from tests.support.net import AGENT, PATIENCE, PERSON, eventually
-from tests.support.origin import HTML, PROSE, ScriptedOrigin
+from tests.support.origin import HTML, PROSE
 
-CONFIGURED = (*ALL_PUBLIC, "--public-url", "http://site.test")
-QUICK = {"STYLO_INDEX_DELAY": "0"}
 OFTEN = QUICK | {"STYLO_INDEX_REFRESH_SECONDS": "0.1"}
-
-
-def titled(title, *links, body="", head="", menu=""):
-    anchors = " ".join(f'<a href="{link}">on</a>' for link in links)
-    main = f"<main><h1>{title}</h1><p>{PROSE} {anchors}</p>{body}</main>"
-    return f"<html lang=en-GB><head><title>{title}</title>{head}</head><body>{menu}{main}".encode()
-
-
-class Site(ScriptedOrigin):
-    """Pages by path and query, with ETags. A request for `held` waits for `release`."""
-
-    def __init__(self):
-        super().__init__()
-        self.files, self.sent, self.held = {}, [], None
-        self.reached, self.release = threading.Event(), threading.Event()
-        self.fallback = self._answer
-
-    def _answer(self, call):
-        file = self.files.get(call.path, (b"", 404))
-        if call.path == self.held and call.headers["User-Agent"] == "stylo-warm":
-            self.reached.set()
-            self.release.wait(PATIENCE)
-        if isinstance(file, tuple):
-            return call.reply(*file)
-        etag = f'"{zlib.crc32(file)}"'
-        if call.headers["If-None-Match"] == etag:
-            return call.reply(b"", 304, {"ETag": etag})
-        self.sent.append(call.path)
-        return call.reply(file, 200, HTML | {"ETag": etag})
-
-
-@pytest.fixture
-def site():
-    with Site() as server:
-        yield server
-        server.release.set()
-
-
-def stored(gateway, read=lambda store, site: {page.path: page for page in store.pages(site.id)}):
-    with closing(IndexStore(gateway.folder / ".stylo" / FILE_NAME)) as store:
-        sites = [site for site in store.sites() if site.origin]
-        return read(store, sites[0]) if sites else {}
-
-
-def texts(gateway):
-    return stored(gateway, lambda store, site: {path: store.markdown(site.id, path) for path in store.paths(site.id)})
-
-
-def crawls(gateway, count=1):
-    eventually(lambda: gateway.log().count("public pages found") >= count)
-    return stored(gateway)
 
 
 def test_one_crawl_serves_all_workers_and_all_gateways_on_a_state_folder(serve, site, tmp_path):
