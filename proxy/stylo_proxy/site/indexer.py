@@ -279,6 +279,7 @@ async def _index(parent: ParentChannel, job: IndexJob) -> None:
 def main(parent: ParentChannel) -> None:
     """Receives a job, then extra pauses. Sends each Drift, and last a string that says what failed, if anything."""
     job = parent.receive()
+    parent.acknowledge()
     problem = ""
     try:
         asyncio.run(_index(parent, job))

@@ -21,7 +21,7 @@ from stylo_proxy.conversion.cache import key_of
 from stylo_proxy.http.prefixes import authority_of
 from stylo_proxy.policy.hosts import ByHost
 from stylo_proxy.policy.rules import Policy
-from stylo_proxy.process import ChildProcess
+from stylo_proxy.process import READY_SECONDS, ChildProcess
 from stylo_proxy.settings import OriginSettings, Settings
 from stylo_proxy.site.indexer import RELEASE, IndexJob
 from stylo_proxy.site.reader import origin_id
@@ -110,7 +110,7 @@ class IndexScheduler:
                 child.kill()
                 await child.close()
         except (OSError, EOFError) as error:
-            problem = str(error)
+            problem = str(error) or "the process did not start in time"
         last_wait, _ = self._retries.pop((key, job.config), (0, 0))
         if problem:
             wait = min(MAX_RETRY_SECONDS, max(FIRST_RETRY_SECONDS, 2 * last_wait))
@@ -121,6 +121,8 @@ class IndexScheduler:
     async def _supervise(self, child: ChildProcess, job: IndexJob) -> str:
         """Returns what went wrong, if anything. It returns early if the job is outdated, or another site is due."""
         child.send(job)
+        await child.receive(READY_SECONDS)
+        began_at = time.monotonic()  # on a busy machine, starting the process could take a whole turn
         key = _key_of(job.site)
         ended = asyncio.ensure_future(child.receive())
         pause = 0.0
@@ -136,7 +138,7 @@ class IndexScheduler:
                 own = jobs.pop(key, None)
                 others = [each for each in jobs.values() if self._is_due(each)]
                 turn = SHORT_TURN_SECONDS if any(each.has_rechecks for each in others) else TURN_SECONDS
-                has_had_turn = time.monotonic() > self._started_at[key] + turn
+                has_had_turn = time.monotonic() > began_at + turn
                 if job.origin and not (own and own.config == job.config and (own.site.config or own.site == job.site)):
                     return ""
                 if (others and has_had_turn) or (any(map(_is_outdated, others)) and not (own and _is_outdated(own))):

@@ -26,7 +26,9 @@ def test_a_named_origin_is_crawled_once_for_every_scheme_and_prefix(serve, site)
     crawls(gateway)
     for prefix in ("", "/forged"):
         text = gateway.get("/llms-full.txt", AGENT | {"X-Forwarded-Prefix": prefix}).text
-        assert links_in(text) == [f"http://site.test{prefix}/a"]
+        assert links_in(text) == [
+            f"http://site.test{prefix}{path}" for path in ("/", "/a", "/a")
+        ]  # two in front matter
     assert site.targets().count("/robots.txt") == 1
 
 
