@@ -272,6 +272,16 @@ def test_llms_txt_lists_only_the_public_paths(front):
     assert [url.partition("?")[0] for url in listed] == [f"https://{front.host}/{n}.md" for n in ("index", "notes")]
 
 
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_the_samples_line_for_mcp_routes_its_calls(sample, site, serve, tmp_path):
+    stylo = serve(f"http://127.0.0.1:{site}", *PUBLIC_PATHS, *flags_of(sample), env={"STYLO_MCP": "/mcp"})
+    uncommented = partial(re.sub, r"# (?=location = /mcp|reverse_proxy /mcp)", "")
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    with Front(sample, site, stylo).running(tmp_path, edit=uncommented) as front:
+        reply = front.get("/mcp", headers, "POST", b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}')
+    assert json.loads(reply.body)["result"] == {}
+
+
 def test_a_doctor_request_reaches_stylo(front):
     front.get("/doctor?stylo-doctor=0af3", {"User-Agent": "stylo-doctor", "Accept": "text/html, text/markdown;q=0"})
     assert front.stylo.logged(f"{front.host}/doctor")
