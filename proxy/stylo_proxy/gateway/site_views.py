@@ -15,7 +15,7 @@ from cachetools import LRUCache, TTLCache
 
 from stylo_proxy.config_watcher import ConfigWatcher
 from stylo_proxy.conversion import privacy
-from stylo_proxy.conversion.types import Converted, Fallback, FallbackReason
+from stylo_proxy.conversion.types import Converted, Fallback, FallbackReason, MarkdownPage
 from stylo_proxy.conversion.urls import markdown_path
 from stylo_proxy.detect.identity import MAX_USER_AGENT
 from stylo_proxy.gateway.types import ClassifiedRequest
@@ -137,6 +137,18 @@ class SiteViews:
                     pages = await self.index.read(lambda store: nearest_pages(store, site.id, path, visibility.allows))
                     return [ListedPage(page, visibility.url(page.path, page.md_is_routed)) for page in pages]
         return []
+
+    async def stored_markdown(self, request: ClassifiedRequest, key: str) -> MarkdownPage | None:
+        """The index's Markdown for the requested page, if that came from a conversion with the same key."""
+        if request.head.path not in request.public_paths:
+            return None
+        path = request.head.target
+        with suppress(TimeoutError, IndexUnavailable):
+            async with asyncio.timeout(PAGE_WAIT_SECONDS):
+                if site := await self.index.site(request.site, request.client.host, ask=False):
+                    stored = await self.index.read(lambda store: store.conversion(site.id, path, key))
+                    return MarkdownPage.from_facts(stored[0], stored[1].encode()) if stored else None
+        return None
 
     async def is_banned(self, request: ClassifiedRequest, head: RequestHead, origin: Origin) -> bool:
         """Whether the origin refuses indexed pages to a GET with the headers of `head`. Raises OriginError."""

@@ -39,6 +39,7 @@ class PageContent(NamedTuple):
     canonical: str = ""
     robots: str = ""
     comparison: PageComparison | None = None  # with its Markdown, if that was asked for and could be made
+    conversion_key: str = ""  # empty for a rendered page
 
 
 def read_content(job: ConversionJob, learner: Learner, compares: bool = False) -> PageContent:

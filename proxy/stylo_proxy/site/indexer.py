@@ -214,9 +214,12 @@ class SiteIndexer:
     def _put_page(self, visit: Visit, page: IndexedPage) -> None:
         assert visit.content
         markdown = visit.content.markdown
-        text = markdown.body.decode() if isinstance(markdown, MarkdownPage) else ""
         recipe = self._reader.recipe(visit.path)
         source = PageSource(recipe, RELEASE, visit.etag, visit.last_modified, visit.links.packed())
+        text = ""
+        if isinstance(markdown, MarkdownPage):
+            text = markdown.body.decode()
+            source = source._replace(conversion_key=visit.content.conversion_key, facts=markdown.facts())
         self._store.put_page(self._site.id, page, text, source)
 
     def _on_failure(self, visit: Visit, is_stored: bool) -> bool:

@@ -167,7 +167,8 @@ def _home_of(pages: list[IndexedPage]) -> IndexedPage | None:
     common = _common_folder(pages)
     homes = ("/", "/index.html", f"{common}/", f"{common}/index.html")
     found = {page.path: page for page in pages if page.path in homes}
-    return next((found[path] for path in homes if path in found), None)
+    starts = (page for page in pages if page.place and not page.parent)  # such as where / redirects to
+    return next((found[path] for path in homes if path in found), next(starts, None))
 
 
 def _by_section(pages: list[ListedPage]) -> dict[str, list[ListedPage]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import httpx
 
 from stylo_extract.api import Template
-from stylo_proxy.conversion.cache import key_of
+from stylo_proxy.conversion.cache import conversion_key, key_of
 from stylo_proxy.conversion.dates import last_modified_day
 from stylo_proxy.conversion.rendering import is_shell
 from stylo_proxy.conversion.types import ConversionJob
@@ -68,7 +68,7 @@ class PageReader:
         options = self.decide(path).options
         day = last_modified_day(response.body_headers)
         job = ConversionJob(response.body, url, response.charset, options, self._template, True, day)
-        return await self._converter.convert(job)
+        return (await self._converter.convert(job))._replace(conversion_key=conversion_key(job))
 
     async def render(self, crawled: httpx.URL, response: FetchResult, plain: PageContent) -> RenderedContent | None:
         """None if the page is not to be rendered. Raises RenderError."""

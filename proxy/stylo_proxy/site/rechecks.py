@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 TABLES = {
     "rechecks": """site_id INTEGER, path TEXT, asked_at REAL, due_at REAL, checked_at REAL NOT NULL DEFAULT 0,
-        restored_at REAL NOT NULL DEFAULT 0, position TEXT, UNIQUE (site_id, path)"""
+        restored_at REAL NOT NULL DEFAULT 0, position TEXT, checks INTEGER NOT NULL DEFAULT 0, UNIQUE (site_id, path)"""
 }
 INDEX = "CREATE INDEX IF NOT EXISTS rechecks_in_order ON rechecks (site_id, due_at)"
 INTERVAL_SECONDS = 5  # between two rechecks of one page
+MAX_INTERVAL_SECONDS = 60  # it grows to this for a page that is often doubted, such as a home page with a search
 RESTORED_SECONDS = 300  # for this long after a refusal proved false, only the crawler can remove the page
 MAX_WITHDRAWN = 50  # pages of one site that are out of the index until their recheck
 KEPT_SECONDS = 3600
@@ -41,11 +42,12 @@ class RecheckQueue:
         self._db = db
         self._site_id = site_id
 
-    def add(self, path: str) -> None:
+    def add(self, path: str, doubt: Doubt) -> None:
+        longest = INTERVAL_SECONDS if doubt is Doubt.GONE else MAX_INTERVAL_SECONDS
         self._db.execute(
-            """INSERT INTO rechecks (site_id, path, asked_at, due_at) VALUES (?1, ?2, ?3, ?3)
-            ON CONFLICT DO UPDATE SET asked_at = ?3, due_at = coalesce(due_at, max(?3, checked_at + ?4))""",
-            (self._site_id, path, time.time(), INTERVAL_SECONDS),
+            """INSERT INTO rechecks (site_id, path, asked_at, due_at) VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE
+            SET asked_at = ?3, due_at = min(coalesce(due_at, ?3 + ?5), max(?3, checked_at + min(checks * ?4, ?5)))""",
+            (self._site_id, path, time.time(), INTERVAL_SECONDS, longest),
         )
 
     def withdraw(self, path: str, position: Sequence[str]) -> bool:
@@ -72,8 +74,9 @@ class RecheckQueue:
     def finish(self, recheck: Recheck, is_restored: bool) -> None:
         """A page that was queued again meanwhile stays in the queue."""
         self._db.execute(
-            """UPDATE rechecks SET checked_at = ?3, position = NULL, restored_at = iif(?4, ?3, restored_at),
-            due_at = iif(asked_at > ?5, ?3 + ?6, NULL) WHERE site_id = ?1 AND path = ?2""",
+            """UPDATE rechecks SET checked_at = ?3, checks = checks + 1, position = NULL,
+            restored_at = iif(?4, ?3, restored_at), due_at = iif(asked_at > ?5, ?3 + ?6, NULL)
+            WHERE site_id = ?1 AND path = ?2""",
             (self._site_id, recheck.path, time.time(), is_restored, recheck.asked_at, INTERVAL_SECONDS),
         )
 

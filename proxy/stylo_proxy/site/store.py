@@ -1,6 +1,7 @@
 """The site index on disk: each site's pages, their Markdown and the state of its crawl. Every call blocks."""
 
 import logging
+import re
 import secrets
 import sqlite3
 import time
@@ -110,6 +111,11 @@ _SITE_COLUMNS = ", ".join(IndexedSite._fields)
 _PAGE_COLUMNS = ", ".join(IndexedPage._fields)
 
 
+def _natural_order(path: str) -> str:
+    """A sort key under which /part-2 comes before /part-10."""
+    return re.sub(r"%[0-9A-Fa-f]{2}|([0-9]+)", lambda found: found[0].zfill(20 if found[1] else 0), path)
+
+
 def _open(path: Path | None) -> sqlite3.Connection:
     db = open_sqlite(path, _TABLES, VERSION, LOCK_SECONDS)
     try:
@@ -191,9 +197,15 @@ class IndexStore:
         return max(filter(key.matches, self.sites()), key=lambda site: site.page_count, default=None)
 
     def pages(self, site_id: int) -> Iterator[IndexedPage]:
-        """In the order of the site's navigation, and then the rest in the order in which they were found."""
-        query = f"SELECT {_PAGE_COLUMNS} FROM pages WHERE site_id = ? ORDER BY place = '', place, id"
-        return map(IndexedPage._make, self.db.execute(query, (site_id,)))
+        """In the order of the site's navigation, and then the rest by path, with numbers in order of value."""
+        query = f"SELECT {_PAGE_COLUMNS} FROM pages WHERE site_id = ? ORDER BY place"
+        others = []
+        for page in map(IndexedPage._make, self.db.execute(query, (site_id,))):
+            if page.place:
+                yield page
+            else:
+                others.append(page)
+        yield from sorted(others, key=lambda page: _natural_order(page.path))
 
     def page(self, site_id: int, path: str) -> IndexedPage | None:
         query = f"SELECT {_PAGE_COLUMNS} FROM pages WHERE site_id = ? AND path = ?"
@@ -211,6 +223,13 @@ class IndexStore:
         query = f"SELECT {columns} FROM sources JOIN pages ON id = page_id WHERE site_id = ? AND path = ?"
         row = self.db.execute(query, (site_id, path)).fetchone()
         return PageSource(*row) if row else None
+
+    def conversion(self, site_id: int, path: str, key: str) -> tuple[str, str] | None:
+        """A page's facts and Markdown, if its conversion had this key."""
+        query = """SELECT facts, markdown FROM pages JOIN sources ON id = sources.page_id
+            JOIN texts ON id = texts.page_id WHERE site_id = ? AND path = ? AND conversion_key = ?"""
+        row = self.db.execute(query, (site_id, path, key)).fetchone()
+        return (row[0], row[1]) if row else None
 
     def paths(self, site_id: int) -> Iterator[str]:
         """Read in batches, so that the caller may change the pages meanwhile."""
@@ -306,7 +325,7 @@ class IndexStore:
             return
         queue = RecheckQueue(self.db, site_id)
         with self.transaction():
-            queue.add(path)
+            queue.add(path, doubt)
             page = self.page(site_id, path)
             if page and doubt is Doubt.GONE and queue.withdraw(path, (page.place, page.parent, page.section)):
                 self.remove_page(site_id, path)
