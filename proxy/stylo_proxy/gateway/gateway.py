@@ -19,7 +19,7 @@ from stylo_proxy.gateway.not_found import with_markdown_404
 from stylo_proxy.gateway.response_headers import add_gateway_headers
 from stylo_proxy.gateway.search import SearchHandler
 from stylo_proxy.gateway.site_lists import LIST_PATH, SiteListHandler
-from stylo_proxy.gateway.site_views import WITHDRAWN_STATUSES, SiteViews
+from stylo_proxy.gateway.site_views import SiteViews
 from stylo_proxy.gateway.types import ClassifiedRequest, Reply
 from stylo_proxy.http.asgi import Event, Receive, Send
 from stylo_proxy.http.connection import ProtocolError
@@ -67,7 +67,7 @@ class Gateway:
             nonlocal status, sent_bytes
             if event["type"] == "http.response.start":
                 status = event["status"]
-                if status in WITHDRAWN_STATUSES and self.views and not reply.response:
+                if self.views and not reply.response:
                     self.views.report_status(request, status, event["headers"])
                 event = {**event, "headers": self.response_headers(request, reply, status, event["headers"])}
             else:

@@ -47,6 +47,8 @@ class MarkdownPageHandler:
         if self.views:
             self.views.report_status(request, response.status, response.headers)
         result = await self.service.convert(response, page, cached)
+        if self.views:
+            self.views.report_conversion(request, result)
         if isinstance(result, Fallback):
             response = await response_for_client(request.head, origin, headers, response)
             return Reply(response, request.decision, Outcome.FALLBACK, fallback=result)

@@ -31,7 +31,8 @@ from stylo_proxy.site.listing import LLMS_TXT, SITEMAP_MD, ListedPage, SiteListi
 from stylo_proxy.site.reader import IndexReader, IndexUnavailable
 from stylo_proxy.site.rechecks import Doubt
 from stylo_proxy.site.robots import RobotsFile
-from stylo_proxy.site.store import MAX_ASKED_SITES, PAYWALLED_LINE, IndexedSite, IndexStore
+from stylo_proxy.site.sections import is_paywalled
+from stylo_proxy.site.store import MAX_ASKED_SITES, IndexedSite, IndexStore
 from stylo_proxy.site.suggestions import nearest_pages
 from stylo_proxy.site.visibility import Visibility
 from stylo_proxy.upstream.origin import Origin
@@ -192,7 +193,7 @@ class SiteViews:
         meta = " ".join(value for name, value in markdown.opt_outs if name == "x-robots-tag")
         if meta and not NOINDEX.isdisjoint(robots_directives([], meta)):
             self._report(request, Doubt.RESTRICTED)
-        elif markdown.body.find(PAYWALLED_LINE.encode(), 0, markdown.body.find(b"\n---\n") + 1) > 0:
+        elif is_paywalled(markdown.body):
             self._report(request, Doubt.PAYWALLED)
 
     def _report(self, request: ClassifiedRequest, doubt: Doubt) -> None:

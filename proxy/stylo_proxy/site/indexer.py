@@ -24,6 +24,7 @@ from stylo_proxy.process import ParentChannel
 from stylo_proxy.settings import OriginSettings, Settings
 from stylo_proxy.site.converter import CrawlProcess
 from stylo_proxy.site.crawler import Crawler, CrawlOptions, Visit
+from stylo_proxy.site.database import delete_if_damaged
 from stylo_proxy.site.fetcher import CrawlError, OriginUnavailable, SiteFetcher
 from stylo_proxy.site.frontier import Frontier, UrlState
 from stylo_proxy.site.listing import shortened
@@ -31,7 +32,7 @@ from stylo_proxy.site.navigation import SiteTree
 from stylo_proxy.site.page_reader import PageReader
 from stylo_proxy.site.rechecks import Recheck, RecheckQueue
 from stylo_proxy.site.scope import CrawlScope
-from stylo_proxy.site.store import IndexedPage, IndexedSite, IndexStore, PageSource, SiteKey, delete_if_damaged
+from stylo_proxy.site.store import IndexedPage, IndexedSite, IndexStore, PageSource, SiteKey
 from stylo_proxy.upstream.client import OriginClient
 
 log = logging.getLogger(__name__)
@@ -134,9 +135,9 @@ class SiteIndexer:
             if not (recheck := self._rechecks.next_due()):
                 return count
             visit = await self._crawler.visit(recheck.path)
-            self._check_memory()
             with self._store.transaction():
                 self._on_recheck(recheck, visit)
+            self._check_memory()
         return RECHECKS_A_PAGE
 
     def _on_recheck(self, recheck: Recheck, visit: Visit) -> None:

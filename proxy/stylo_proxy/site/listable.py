@@ -9,9 +9,10 @@ from stylo_proxy.policy.decide import Decision
 MAX_PATH = 1000
 NOINDEX = {"noindex", "none"}
 NOFOLLOW = {"nofollow", "none"}
-_NOT_PAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".zip", ".gz", ".css", ".js", ".mp4", ".txt")
+_NOT_PAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".zip", ".gz", ".css", ".mp4", ".txt")
 # Without URL rewriting, wikis and blogs name a page by one such parameter. Others sort, filter, edit or track.
 _PAGE_QUERY = re.compile(r"(id|title|p|page_id)=[^&;]+")
+_IMAGE_PREVIEW = re.compile(r"max-image-preview\s*+:\s*+\w+")  # its value `none` is not the directive `none`
 
 
 def looks_like_page(target: str, any_query: bool) -> bool:
@@ -25,12 +26,13 @@ def indexed_forms(target: str) -> set[str]:
     path, _, query = target.partition("?")
     naming = next(filter(_PAGE_QUERY.fullmatch, query.split("&")), "")
     forms = target, f"{path}?{naming}" if naming else path, path
-    return {form for form in forms if len(form) <= MAX_PATH}
+    return {form for form in forms if looks_like_page(form, any_query=True)}
 
 
 def robots_directives(headers: Headers, meta: str) -> set[str]:
     in_header = value_of(headers, b"x-robots-tag").decode("latin-1")
-    return set(f"{meta} {in_header}".lower().replace(",", " ").split())
+    directives = _IMAGE_PREVIEW.sub("", f"{meta} {in_header}".lower())
+    return set(directives.replace(",", " ").split())
 
 
 def why_unlisted(headers: Headers, directives: set[str], decision: Decision, is_declared_public: bool) -> str:

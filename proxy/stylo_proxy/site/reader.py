@@ -11,11 +11,13 @@ from typing import TypeVar
 
 from stylo_proxy.policy.hosts import ByHost
 from stylo_proxy.settings import OriginSettings, Settings
+from stylo_proxy.site.database import delete_if_damaged
 from stylo_proxy.site.rechecks import Doubt
-from stylo_proxy.site.store import FILE_NAME, IndexedSite, IndexStore, SiteKey, delete_if_damaged
+from stylo_proxy.site.store import FILE_NAME, IndexedSite, IndexStore, SiteKey
 
 THREADS = 2
 MAX_DOUBTS = 10_000  # that wait to be written
+BATCH_SECONDS = 0.02  # between two writes of them, so that a flood of 404s does not keep a thread busy
 ASKED_AT_SECONDS = 600  # how often a site's use is recorded
 POLL_SECONDS = 0.1
 Value = TypeVar("Value")
@@ -104,5 +106,6 @@ class IndexReader:
                         await self.read(write)
                 finally:
                     written.set()
+                await asyncio.sleep(BATCH_SECONDS)
         finally:
             self._writing = None

@@ -23,10 +23,11 @@ from stylo_proxy.policy.hosts import ByHost
 from stylo_proxy.policy.rules import Policy
 from stylo_proxy.process import READY_SECONDS, ChildProcess
 from stylo_proxy.settings import OriginSettings, Settings
+from stylo_proxy.site.database import delete_if_damaged
 from stylo_proxy.site.indexer import RELEASE, IndexJob
 from stylo_proxy.site.reader import origin_id
 from stylo_proxy.site.rechecks import RecheckQueue
-from stylo_proxy.site.store import FILE_NAME, IndexedSite, IndexStore, SiteKey, delete_if_damaged
+from stylo_proxy.site.store import FILE_NAME, IndexedSite, IndexStore, SiteKey
 
 log = logging.getLogger(__name__)
 

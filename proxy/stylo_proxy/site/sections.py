@@ -47,6 +47,11 @@ def split_front_matter(markdown: str) -> tuple[str, str]:
     return markdown[:end], markdown[end:]
 
 
+def is_paywalled(markdown: bytes) -> bool:
+    """Whether the front matter says that paid text was left out."""
+    return markdown.startswith(b"---\n") and b"\npaywalled: true\n" in markdown[: markdown.find(b"\n---\n") + 1]
+
+
 def split_sections(markdown: str) -> list[PageSection]:
     """The page's sections in order. Joined, their texts are the page without its front matter."""
     body = split_front_matter(markdown)[1]

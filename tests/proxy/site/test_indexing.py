@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from stylo_proxy.site.store import FILE_NAME, VERSION
+from stylo_proxy.site.database import VERSION
+from stylo_proxy.site.store import FILE_NAME
 from tests.proxy.site.sites import CONFIGURED, QUICK, crawls, stored, texts, titled
 from tests.support.gateway import limits, running_gateway
 from tests.support.net import AGENT, PATIENCE, PERSON, eventually
@@ -165,6 +166,12 @@ def test_a_wiki_with_cookies_and_query_urls_is_indexed(serve, site):
     assert not set(actions) & set(site.targets())
     link = gateway.get("/llms.txt", AGENT).text.partition("[Syntax](http://site.test")[2].partition(")")[0]
     assert "# Syntax" in gateway.get(link, AGENT).text
+
+
+def test_a_page_is_not_mistaken_for_a_script_or_for_noindex(serve, site):
+    previews = '<meta name=robots content="index, max-image-preview: none">'
+    site.files = {"/": titled("Home", "/wiki/Node.js", head=previews), "/wiki/Node.js": titled("Node.js")}
+    assert list(crawls(serve(site.url, *CONFIGURED, env=QUICK))) == ["/", "/wiki/Node.js"]
 
 
 def test_pages_get_their_language_and_their_place_in_the_navigation(serve, site):
