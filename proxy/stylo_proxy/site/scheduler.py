@@ -97,8 +97,9 @@ class IndexScheduler:
         is_wanted = not job.origin or job.site.config != job.config or job.site.due_at <= time.time()
         return retry_at <= time.monotonic() and (is_wanted or job.has_rechecks or not job.site.page_count)
 
-    def _urgency(self, job: IndexJob) -> tuple[bool, float]:
-        return not _is_outdated(job), self._started_at.get(_key_of(job.site), 0)
+    def _urgency(self, job: IndexJob) -> tuple[bool, float, bool]:
+        """The lowest goes first. Among new jobs, a crawl goes before the removal of the site that it replaces."""
+        return not _is_outdated(job), self._started_at.get(_key_of(job.site), 0), not job.origin
 
     async def _crawl(self, job: IndexJob) -> None:
         key = _key_of(job.site)

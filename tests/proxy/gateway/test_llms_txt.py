@@ -320,8 +320,12 @@ def test_a_page_leaves_the_lists_once_it_redirects_to_a_login(serve, origin):
     moved = {"/how-to/pick": "/login?next=/how-to/pick", "/people": "/authors/"}
 
     def answer(call):
-        is_visitor = call.path in moved and call.headers["User-Agent"] != "stylo-warm"
-        call.reply(*((b"", 302, {"Location": moved[call.path]}) if is_visitor else (b"", 503)))
+        if call.path not in moved:
+            call.reply(b"", 404)
+        elif call.headers["User-Agent"] == "stylo-warm":
+            call.reply(b"", 500)  # so that no recheck settles the matter
+        else:
+            call.reply(b"", 302, {"Location": moved[call.path]})
 
     origin.site({path: file for path, file in FILES.items() if path not in moved}, answer)
     assert [gateway.get(path, PERSON).status for path in moved] == [302, 302]
