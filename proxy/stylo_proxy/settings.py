@@ -271,6 +271,7 @@ class Settings(OriginSettings):
     drift_webhook: Annotated[str, AfterValidator(_webhook_url)] | None = None
     markdown_urls: bool = Field(default=True, description="Answer /page.md, and announce it in a Link header.")
     llms_txt: bool = Field(default=True, description="Answer /llms.txt when the origin has none.")
+    check_robots: bool = Field(default=True, description="Read robots.txt, and count the crawlers that disobey it.")
     mcp: Annotated[str, AfterValidator(_exact_path)] | None = Field(
         default=None, description="The path of an MCP server for the site, such as /mcp. It needs the mcp extra."
     )

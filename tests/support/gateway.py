@@ -69,7 +69,9 @@ def limits(**values):
 @contextmanager
 def running_gateway(folder, origin_url, *flags, files=None, env=None):
     # No test's outcome may hang on how busy the machine is.
-    gateway = Gateway(folder, origin_url, flags, limits(conversion_seconds=25) | (env or {}))
+    # The robots.txt check is off, since its request reaches the origin at a time that no test expects.
+    usual = limits(conversion_seconds=25) | {"STYLO_CHECK_ROBOTS": "false"}
+    gateway = Gateway(folder, origin_url, flags, usual | (env or {}))
     for name, text in (files or {}).items():
         gateway.save(name, text)
     with gateway:

@@ -43,8 +43,12 @@ COUNTERS = {
     "markdown": CounterSpec("Markdown responses.", {"match": _MATCHES, "cache": [*CacheStatus]}),
     "fallbacks": CounterSpec("Requests for Markdown that got the origin's response.", {"reason": [*FallbackReason]}),
     "sent_bytes": CounterSpec("Bytes of response bodies.", {"outcome": [*Outcome]}),
-    "saved_bytes": CounterSpec("Bytes of HTML less bytes of Markdown, both uncompressed.", {}),
-    "saved_tokens": CounterSpec("Estimated tokens of HTML less tokens of Markdown.", {}),
+    "html_bytes": CounterSpec("Uncompressed bytes of the HTML that Markdown replaced.", {}),
+    "html_tokens": CounterSpec("Estimated tokens of the HTML that Markdown replaced.", {}),
+    "markdown_bytes": CounterSpec("Uncompressed bytes of that Markdown.", {}),
+    "markdown_tokens": CounterSpec("Estimated tokens of that Markdown.", {}),
+    "saved_bytes": CounterSpec("Bytes of HTML less bytes of Markdown. Growth is taken from later savings.", {}),
+    "saved_tokens": CounterSpec("Tokens of HTML less tokens of Markdown. Growth is taken from later savings.", {}),
     "layout_drifts": CounterSpec("Layouts that stopped fitting their pages and were learned again.", {}),
     "reload_errors": CounterSpec("Failed reloads, and broken files once for each worker that read one.", {}),
 }
@@ -88,8 +92,16 @@ class Metrics:
         if markdown := record.markdown:
             self.add("markdown", markdown.match, record.cache_status)
             if record.status == 200 and record.method == "GET":
-                self.add("saved_bytes", amount=max(0, markdown.html_bytes - len(markdown.body)))
-                self.add("saved_tokens", amount=max(0, markdown.html_tokens - markdown.tokens))
+                self._add_sizes("bytes", markdown.html_bytes, len(markdown.body))
+                self._add_sizes("tokens", markdown.html_tokens, markdown.tokens)
+
+    def _add_sizes(self, unit: str, html: int, markdown: int) -> None:
+        """Prometheus takes a counter that falls for a restart, so the savings are the highest that they have been."""
+        row = self._row
+        html_total, markdown_total, saved = (_INDEX[(f"{name}_{unit}",)] for name in ("html", "markdown", "saved"))
+        row[html_total] += html
+        row[markdown_total] += markdown
+        row[saved] = max(row[saved], row[html_total] - row[markdown_total])
 
     def add_refusal(self, refused: RefusedRequest) -> None:
         self.add("responses", _STATUSES[refused.status // 100])

@@ -116,6 +116,7 @@ class Gateway:
 
     def record(self, request: ClassifiedRequest, reply: Reply, status: int, sent_bytes: int = 0) -> None:
         converted = reply.converted
+        dry_runs = request.decision.dry_run  # the reply's decision may be for another path, as at a .md URL
         self.on_record(
             RequestRecord(
                 request.head.method,
@@ -123,7 +124,7 @@ class Gateway:
                 request.client,
                 request.site.removesuffix(request.client.prefix),
                 request.verdict,
-                reply.decision,
+                reply.decision.with_dry_runs(dry_runs) if dry_runs else reply.decision,
                 reply.outcome,
                 status,
                 sent_bytes,
@@ -134,6 +135,8 @@ class Gateway:
                 reply.fallback,
                 reply.error,
                 request.head.query,
+                request.head.headers,
+                request.marker,
             )
         )
 

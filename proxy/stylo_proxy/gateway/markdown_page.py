@@ -56,11 +56,11 @@ class MarkdownPageHandler:
         has_list = self.views is not None and await self.views.has_list(request)
         view = PageView(request, self.config.policy, has_list, has_own_url, self.markdown_urls)
         try:
-            shown = result._replace(markdown=await view.of(result.markdown, self.service.cache))
+            result = result._replace(markdown=await view.of(result.markdown, self.service.cache))
         except NoSuchSection as error:
             response = markdown_error_response(404, str(error), result.origin_headers, request.decision, request.head)
         else:
-            response = await markdown_response(shown, page, request.head, self.service.cache, has_own_url)
+            response = await markdown_response(result, page, request.head, self.service.cache, has_own_url)
         return Reply(response, request.decision, Outcome.MARKDOWN, result)
 
 

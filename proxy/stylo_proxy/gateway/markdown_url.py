@@ -13,7 +13,7 @@ from stylo_proxy.gateway.soft_404 import Soft404Probe
 from stylo_proxy.gateway.types import ClassifiedRequest, Reply
 from stylo_proxy.http.headers import MARKDOWN_TYPES, location_of, media_type, value_of
 from stylo_proxy.http.messages import redirect_response
-from stylo_proxy.policy.decide import Decision
+from stylo_proxy.policy.decide import Decision, DryRunResult
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.markdown_urls import decide_at_markdown_url, matcher_of
 from stylo_proxy.policy.rules import Policy
@@ -36,8 +36,37 @@ class MarkdownUrlHandler:
     request: ClassifiedRequest
     origin: Origin
 
+    def __post_init__(self) -> None:
+        self._counted = set(self.request.decision.quotas)
+        self._dry_runs: list[DryRunResult] = []  # of every page that was tried
+
     async def run(self) -> Reply | Decision:
         """A Decision leaves the request unanswered, to be carried out as for any other URL."""
+        result = await (self._pass_in_dry_run() if self.policy.dry_run else self._answer())
+        if not self._dry_runs:
+            return result
+        if isinstance(result, Reply):
+            return result._replace(decision=result.decision.with_dry_runs(self._dry_runs))
+        return result.with_dry_runs(self._dry_runs)
+
+    async def _pass_in_dry_run(self) -> Reply:
+        """Where the origin has no file of its own, the rules of the URL's pages would have applied."""
+        request = self.request
+        response = await self.origin.fetch(request.head)
+        for path in urls.page_paths(request.head.path) if response.status in (404, 410) else ():
+            await self._count(decide_at_markdown_url(self.policy, request.facts.at(path), request.verdict, False))
+        self._dry_runs = [result for result in self._dry_runs if result.action in _REFUSED]
+        return Reply(response, request.decision)
+
+    async def _count(self, decision: Decision) -> Decision:
+        """Applies those of a page's throttles that the request has not yet counted against."""
+        quotas = tuple(quota for quota in decision.quotas if quota not in self._counted)
+        self._counted.update(quotas)
+        decision = await self.throttles.apply(decision._replace(quotas=quotas))
+        self._dry_runs += decision.dry_run
+        return decision
+
+    async def _answer(self) -> Reply | Decision:
         request = self.request
         candidates = self._candidates()
         if not candidates or request.decision.action is Action.THROTTLE:
@@ -85,7 +114,6 @@ class MarkdownUrlHandler:
 
     async def _try_pages(self, candidates: Candidates, probe: Soft404Probe | None) -> Reply | Decision:
         request = self.request
-        counted = set(request.decision.quotas)
         refusal: Decision | None = None
         moved: SplitResult | None = None
         for path, decision in candidates:
@@ -93,9 +121,7 @@ class MarkdownUrlHandler:
                 if refusal or moved:
                     break
                 return self._redirect_to_page(path, decision._replace(dry_run=request.decision.dry_run))
-            quotas = tuple(quota for quota in decision.quotas if quota not in counted)
-            counted.update(quotas)
-            decision = await self.throttles.apply(decision._replace(quotas=quotas))
+            decision = await self._count(decision)
             if decision.action is not Action.MARKDOWN:
                 refusal = decision
                 continue

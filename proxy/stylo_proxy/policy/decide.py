@@ -1,5 +1,6 @@
 """Applies the rules to one request. It has no side effects: `Throttles.apply` does the counting."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -64,6 +65,10 @@ class Decision(NamedTuple):
     @property
     def vary_user_agent(self) -> bool:
         return self.cache_mode is not CacheMode.PRIVATE and self.chosen_by is ChosenBy.USER_AGENT
+
+    def with_dry_runs(self, results: Iterable[DryRunResult]) -> "Decision":
+        """Adds the results of other decisions that were made for the same request."""
+        return self._replace(dry_run=tuple(dict.fromkeys((*results, *self.dry_run))))
 
 
 _NO_MATCH = Decision(Action.PASS, None, "no rule matches")

@@ -32,6 +32,7 @@ from stylo_proxy.policy.throttles import Throttles
 from stylo_proxy.render.renderer import Renderer, what_is_missing
 from stylo_proxy.server.access_log import AccessLog
 from stylo_proxy.server.certificate import ServedCertificate
+from stylo_proxy.server.robots_check import RobotsCheck
 from stylo_proxy.server.sockets import Sockets, local_url
 from stylo_proxy.settings import DEFAULT_POLICIES, Settings
 from stylo_proxy.site.scheduler import IndexScheduler
@@ -75,6 +76,7 @@ class Worker:
         self._site = Listener(self._serve, settings.limits, tls, self._record_refusal)
         self._api = _shared_api()
         self._statistics = StatsRecorder(settings, self.config.template_for)
+        self._robots = RobotsCheck(settings, self._statistics)
         self._index_scheduler = IndexScheduler(settings, self.config, self._on_drift)
         self._webhooks: set[asyncio.Task[None]] = set()
         self._warned_of_proxy = False
@@ -109,6 +111,7 @@ class Worker:
             listeners.append(Listener(app, self._settings.limits))
             await listeners[-1].start(sockets.admin)
         self._writing = asyncio.create_task(self._statistics.keep_writing())
+        self._checking_robots = asyncio.create_task(self._robots.run())
         self._probes = [asyncio.create_task(_probe(pool)) for pool in self._relay.pools if number == 0]
         indexing = asyncio.create_task(self._index_scheduler.run() if number == 0 else asyncio.sleep(0))
         on_ready()
@@ -145,6 +148,7 @@ class Worker:
         self._output.add_request(record)
         self._metrics.add_request(record)
         self._statistics.tally.add(record)
+        self._robots.add(record)
         self._index_scheduler.requests[0] += 1
         if record.client.discarded and not self._warned_of_proxy:
             self._warned_of_proxy = True

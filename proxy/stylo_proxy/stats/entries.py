@@ -14,7 +14,20 @@ from stylo_proxy.stats.finding_entries import StoredFindings
 from stylo_proxy.stats.record import Outcome
 
 MAX_DECISIONS = 100
-MAX_ROWS = {"totals": 1, "sites": 30, "known": 200, "others": 100, "paths": 300, "trials": 100, "trial-clients": 200}
+MAX_ROWS = {
+    "totals": 1,
+    "sites": 30,
+    "known": 200,
+    "others": 100,
+    "paths": 300,
+    "trials": 100,
+    "trial-clients": 200,
+    "referrals": 50,
+    "missing": 100,
+    "missing-clients": 200,
+    "disallowed": 100,
+    "disallowed-paths": 200,
+}
 Period = Literal["1h", "24h", "7d", "30d"]
 
 

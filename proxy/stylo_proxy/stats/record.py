@@ -6,6 +6,7 @@ from enum import StrEnum
 from stylo_proxy.conversion.types import CacheStatus, Fallback, MarkdownPage
 from stylo_proxy.detect.address import ClientInfo
 from stylo_proxy.detect.verdict import Verdict
+from stylo_proxy.http.headers import Headers
 from stylo_proxy.policy.decide import Decision
 
 
@@ -39,4 +40,7 @@ class RequestRecord:
     cache_status: CacheStatus = CacheStatus.MISS
     fallback: Fallback | None = None
     error: str = ""
-    query: bytes | None = field(default=None, repr=False)  # it may hold secrets, so it is never logged
+    # These may hold secrets, so they are never logged or stored.
+    query: bytes | None = field(default=None, repr=False)
+    headers: Headers = field(default_factory=list, repr=False)
+    marker: str = ""  # the value of Stylo's query marker, if the URL had one

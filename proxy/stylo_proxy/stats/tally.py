@@ -4,10 +4,12 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from stylo_extract.api import Template
 from stylo_extract.common import host_name
 from stylo_proxy.detect.verdict import AI_TYPES, ClientType
+from stylo_proxy.policy.format import Action
 from stylo_proxy.stats.entries import (
     MAX_DECISIONS,
     MAX_ROWS,
@@ -23,6 +25,7 @@ from stylo_proxy.stats.finding_tally import FindingTally, OriginOf
 from stylo_proxy.stats.findings import MAX_TEXT, diagnose, redact
 from stylo_proxy.stats.page_keys import page_key
 from stylo_proxy.stats.record import Outcome, RequestRecord
+from stylo_proxy.stats.referrals import referring_assistant
 
 MAX_KEYS = 1000
 MAX_PATH = 300
@@ -31,7 +34,18 @@ MAX_METHOD = 20
 # Names of these types come from our own table, so invented User-Agents cannot crowd them out.
 _KNOWN_TYPES = AI_TYPES | {ClientType.SEARCH_ENGINE}
 _VERIFICATION_COLUMNS = {True: "verified", False: "impostors", None: "unverified"}
+_NOT_FOUND = (404, 410)
 Row = defaultdict[str, int]
+
+
+class BotRequest(NamedTuple):
+    """What robots.txt is asked about one request. The User-Agent and the target's query are never stored."""
+
+    type: ClientType
+    name: str
+    user_agent: str
+    target: str
+    was_served: bool
 
 
 class RequestTally:
@@ -54,6 +68,8 @@ class RequestTally:
         self._findings.add_response(record)
         if record.status == 200:
             self._count("sites", record.site[:MAX_SITE])
+        if is_person and (assistant := referring_assistant(record)):
+            self._count("referrals", assistant)["not_found"] += _found_nothing(record)
         acted = outcome not in (Outcome.PASS, Outcome.ERROR) or bool(record.decision.dry_run)
         if acted or not is_person:  # of what people read, nothing is kept
             self._add_details(record, outcome, is_person, acted)
@@ -66,29 +82,50 @@ class RequestTally:
         for rule, action in record.decision.dry_run:
             self._count("trials", action, rule)
             self._count("trial-clients", "people" if is_person else verdict.name, action, rule)
-        rows = [self._totals]
+        if outcome in (Outcome.BLOCK, Outcome.THROTTLE):
+            self._totals["people_refused" if is_person else "bots_refused"] += 1
+        if not is_person and _found_nothing(record):
+            self._add_missing(record, host)
+        rows = []
         if not is_person:
             table = "known" if verdict.type in _KNOWN_TYPES or verdict.verified is not None else "others"
             rows += [crawler := self._count(table, verdict.type, verdict.name), self._count("paths", host, path)]
             crawler[_VERIFICATION_COLUMNS[verdict.verified]] += 1
-            for row in rows[1:]:
+            for row in rows:
                 row[outcome] += 1
         if (markdown := record.markdown) and record.status == 200 and record.method == "GET":
             self._totals["html_tokens"] += markdown.html_tokens
             self._totals["markdown_tokens"] += markdown.tokens
-            self._totals["bytes_saved"] += max(0, markdown.html_bytes - len(markdown.body))
+            self._totals["bytes_saved"] += markdown.html_bytes - len(markdown.body)
             for row in rows:
-                row["tokens_saved"] += max(0, markdown.html_tokens - markdown.tokens)
+                row["tokens_saved"] += markdown.html_tokens - markdown.tokens
         if (diagnoses := diagnose(record)) is not None:
             self._findings.add_page(host, page_key(record.page or record.path, record.query), diagnoses, now)
 
-    def _count(self, table: str, *key: str) -> Row:
+    def _add_missing(self, record: RequestRecord, host: str) -> None:
+        """Only for AI clients and others that get Markdown, so that scanners do not fill the list."""
+        is_agent = record.verdict.type in AI_TYPES or record.decision.action is Action.MARKDOWN
+        # After the redirects that try each page for a .md URL, the marker holds the name that was asked for.
+        name = record.marker.partition(":")[2]
+        path = _stored_path(f"{record.path.rpartition('/')[0]}/{name}" if name else record.path)
+        if is_agent and record.method in ("GET", "HEAD") and path != "/robots.txt":
+            self._count("missing", host, path)
+            self._count("missing-clients", record.verdict.name, host, path)
+
+    def add_disallowed(self, site: str, request: BotRequest, requests: int) -> None:
+        """Counts requests that robots.txt disallows. `add` has counted them as traffic already."""
+        crawler = self._count("disallowed", request.type, request.name, requests=requests)
+        crawler["served"] += requests * request.was_served
+        page = _host_of(site[:MAX_SITE]), _stored_path(request.target.partition("?")[0])
+        self._count("disallowed-paths", request.type, request.name, *page, requests=requests)
+
+    def _count(self, table: str, *key: str, requests: int = 1) -> Row:
         rows = self._tables[table]
         if (row := rows.get(key)) is None:
             row = defaultdict(int)
             if len(rows) < MAX_KEYS:
                 rows[key] = row
-        row["requests"] += 1
+        row["requests"] += requests
         return row
 
     def add_finding(self, finding: StoredFinding) -> None:
@@ -126,8 +163,17 @@ def _host_of(site: str) -> str:
 
 
 def _page(record: RequestRecord) -> tuple[str, str]:
+    return _host_of(record.site[:MAX_SITE]), _stored_path(record.page or record.path)
+
+
+def _stored_path(path: str) -> str:
     """Java servers put a session's id after a semicolon."""
-    return _host_of(record.site[:MAX_SITE]), (record.page or record.path)[:MAX_PATH].partition(";")[0]
+    return path[:MAX_PATH].partition(";")[0]
+
+
+def _found_nothing(record: RequestRecord) -> bool:
+    """A block may answer 404 too, and so does a request for a section that a page does not have."""
+    return record.status in _NOT_FOUND and record.outcome in (Outcome.PASS, Outcome.FALLBACK)
 
 
 def _recent_decision(when: float, record: RequestRecord) -> RecentDecision:

@@ -49,6 +49,8 @@ def test_traffic_adds_up_across_workers_and_restarts_and_holds_nothing_private(s
         "fallback": 0,  # /trial is missing, so it had no Markdown to miss
         "blocked": 2,
         "throttled": 0,
+        "people_refused": 0,
+        "bots_refused": 2,
         "errors": 0,
         "html_tokens": 7 * html_tokens,
         "markdown_tokens": 7 * tokens,

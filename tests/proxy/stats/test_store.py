@@ -1,9 +1,11 @@
 """The statistics' bounds, and their store's failures."""
 
 import json
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,27 +13,16 @@ from stylo_extract import extract
 from stylo_extract.common import circuit_breaker
 from stylo_proxy.admin.api.traffic import StatisticsFilter, _statistics
 from stylo_proxy.conversion.types import Fallback, FallbackReason
-from stylo_proxy.detect.address import ClientInfo
-from stylo_proxy.detect.verdict import ClientType, Verdict
-from stylo_proxy.policy.decide import Decision
-from stylo_proxy.policy.format import Action
+from stylo_proxy.detect.verdict import ClientType
 from stylo_proxy.settings import Settings
 from stylo_proxy.stats.entries import MAX_DECISIONS, MAX_ROWS, WINDOWS, RecentDecisions
 from stylo_proxy.stats.finding_entries import MAX_FINDINGS, StoredFindings
-from stylo_proxy.stats.record import Outcome, RequestRecord
 from stylo_proxy.stats.recorder import StatsStore
-from stylo_proxy.stats.tally import RequestTally
+from stylo_proxy.stats.tally import BotRequest, RequestTally
 from tests.support.origin import page
+from tests.support.records import visit
 
 NOW = 1_800_000_000
-
-
-def visit(path="/", name="GPTBot", kind=ClientType.AI_CRAWLER, verified=None, host="site.test", fallback=None):
-    verdict = Verdict(kind, name, 0.9, (), verified)
-    decision = Decision(Action.PASS, None, "")
-    outcome = Outcome.FALLBACK if fallback else Outcome.PASS
-    client = ClientInfo("", "http", host, None)
-    return RequestRecord("GET", path, client, f"http://{host}", verdict, decision, outcome, 200, fallback=fallback)
 
 
 def record(store, records, now=NOW):
@@ -92,6 +83,31 @@ def test_a_table_is_stored_with_the_field_names_of_format_1(store, tmp_path):
         [(value,)] = db.execute("SELECT value FROM entries WHERE name LIKE 'paths:1h:%'")
     rows = {"site.test\n/": {"credit": 0, "requests": 1, "pass": 1}}
     assert json.loads(value) == {"start": NOW, "room": 300, "floor": 0, "rows": rows}
+
+
+def test_statistics_of_release_8a30bb3_open_whole_and_take_new_counts(store, tmp_path):
+    shutil.copy(Path(__file__).parent / "stored/8a30bb3/statistics.sqlite3", tmp_path)
+    then = 1_798_544_350
+    record(store, [visit("/missing", status=404)], then)
+    for period in WINDOWS:
+        seen = report(store, period, then)
+        totals = seen.totals
+        assert (totals.ai, totals.markdown, totals.tokens_saved, totals.bytes_saved) == (15, 14, 1100, 4384)
+        assert (len(seen.paths), seen.crawlers[0].requests, seen.not_found[0].path) == (15, 15, "/missing")
+    assert len(store.read(RecentDecisions, ["acted"])[0].latest) == 14
+
+
+def test_missing_and_disallowed_paths_are_bounded(store):
+    for batch in range(3):
+        tally = RequestTally(lambda host: None)
+        for mark in (f"{batch}-{number}" for number in range(300)):
+            path = f"/{mark}{'x' * 5000}"
+            tally.add(visit(path, status=404))
+            tally.add_disallowed("http://site.test", BotRequest(ClientType.TOOL, mark, "", path, True), 1)
+        store.add(tally.entries(NOW))
+    for table in ("missing", "missing-clients", "disallowed", "disallowed-paths"):
+        rows = store.ranking(table, "1h", NOW)
+        assert len(rows) == MAX_ROWS[table] and max(len(key) for key, _ in rows) < 400
 
 
 def test_impostors_stand_beside_the_crawler_whose_name_they_took(store):

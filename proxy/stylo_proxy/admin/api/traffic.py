@@ -1,6 +1,7 @@
 """Traffic statistics and recent decisions."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import partial
 from typing import Annotated
 
@@ -16,7 +17,8 @@ from stylo_proxy.stats.record import Outcome
 from stylo_proxy.stats.recorder import StatsStore
 
 router = api_router("traffic")
-MAX_DRY_RUN_CLIENTS = 5
+MAX_DETAILS = 5  # clients or paths in one row of a list
+Ranking = list[tuple[str, Counter[str]]]
 STORE_WARNING = Field(description="Set while the store fails, when the answer may be this worker's figures alone.")
 
 
@@ -24,7 +26,7 @@ class StatisticsFilter(RequestModel):
     """Which statistics to give."""
 
     range: Period = "24h"
-    limit: int = Field(default=25, ge=1, le=200, description="How many crawlers and paths to list.")
+    limit: int = Field(default=25, ge=1, le=200, description="How many crawlers and paths each list has.")
 
 
 class AudienceCounts(ResponseModel):
@@ -49,10 +51,12 @@ class TrafficTotals(AudienceCounts):
     fallback: int
     blocked: int
     throttled: int
+    people_refused: int = Field(description="People's requests that were blocked or throttled.")
+    bots_refused: int = Field(description="Bots' requests that were blocked or throttled.")
     errors: int
     html_tokens: int
     markdown_tokens: int
-    tokens_saved: int
+    tokens_saved: int = Field(description="Negative if the Markdown was larger than the HTML, as is `bytes_saved`.")
     bytes_saved: int
 
 
@@ -79,8 +83,8 @@ class PathTraffic(ResponseModel):
     tokens_saved: int
 
 
-class DryRunClient(ResponseModel):
-    """One client's requests that a rule in dry run matched."""
+class ClientRequests(ResponseModel):
+    """One client's share of a row's requests."""
 
     name: str
     requests: int
@@ -92,7 +96,42 @@ class DryRunTraffic(ResponseModel):
     rule: str
     action: Action
     requests: int
-    clients: list[DryRunClient]
+    clients: list[ClientRequests]
+
+
+class AssistantReferrals(ResponseModel):
+    """People's visits that began with a link in one AI assistant."""
+
+    assistant: str
+    visits: int
+    not_found: int = Field(description="Visits that got 404 or 410.")
+
+
+class MissingPath(ResponseModel):
+    """Agents' requests for one path that answered 404 or 410."""
+
+    host: str
+    path: str
+    requests: int
+    clients: list[ClientRequests]
+
+
+class DisallowedPath(ResponseModel):
+    """One crawler's requests for a path that robots.txt disallows for it."""
+
+    host: str
+    path: str
+    requests: int
+
+
+class RobotsViolations(ResponseModel):
+    """One crawler's requests that robots.txt disallows."""
+
+    name: str
+    type: ClientType
+    requests: int
+    served: int = Field(description="Requests that got 2xx or 304.")
+    paths: list[DisallowedPath]
 
 
 class TrafficStatistics(ResponseModel):
@@ -106,6 +145,9 @@ class TrafficStatistics(ResponseModel):
     crawlers: list[CrawlerTraffic]
     paths: list[PathTraffic] = Field(description="Those that bots ask for most. Among many paths, counts may be low.")
     dry_run: list[DryRunTraffic] = Field(description="What rules in dry run would have done.")
+    referrals: list[AssistantReferrals] = Field(description="Visits that people made from AI assistants.")
+    not_found: list[MissingPath] = Field(description="Paths that agents asked for and did not find.")
+    robots_violations: list[RobotsViolations] = Field(description="Crawlers that asked for what robots.txt disallows.")
 
 
 class DecisionFilter(RequestModel):
@@ -147,7 +189,7 @@ def _statistics(query: StatisticsFilter, store: StatsStore, now: float) -> Traff
     return TrafficStatistics(
         range=query.range,
         step_seconds=WINDOWS[query.range].step,
-        totals=_totals(sum(steps.values(), Counter[str]())),
+        totals=_totals(steps.values()),
         series=[TimeStep(time=start, **_columns(row, *AudienceCounts.model_fields)) for start, row in steps.items()],
         crawlers=_crawlers(ranking("known") + ranking("others", limit=query.limit))[: query.limit],
         paths=[
@@ -155,6 +197,12 @@ def _statistics(query: StatisticsFilter, store: StatsStore, now: float) -> Traff
             for (host, _, path), row in paths
         ],
         dry_run=_dry_run(ranking("trials"), ranking("trial-clients")),
+        referrals=[
+            AssistantReferrals(assistant=name, visits=row["requests"], not_found=row["not_found"])
+            for name, row in ranking("referrals")
+        ],
+        not_found=_not_found(ranking("missing", limit=query.limit), ranking("missing-clients")),
+        robots_violations=_robots_violations(ranking("disallowed", limit=query.limit), ranking("disallowed-paths")),
         warning=store.breaker.warning,
     )
 
@@ -163,13 +211,17 @@ def _columns(row: Counter[str], *names: str) -> dict[str, int]:
     return {name: row[name] for name in names}
 
 
-def _totals(row: Counter[str]) -> TrafficTotals:
+def _totals(steps: Iterable[Counter[str]]) -> TrafficTotals:
+    row = Counter[str]()
+    for step in steps:
+        row.update(step)  # adding Counters would drop negative savings
+    row["tokens_saved"] = row["html_tokens"] - row["markdown_tokens"]
     named = {"blocked": row[Outcome.BLOCK], "throttled": row[Outcome.THROTTLE], "errors": row[Outcome.ERROR]}
     requests = row["people"] + row["ai"] + row["other_bots"]
     return TrafficTotals(**_columns(row, *TrafficTotals.model_fields) | named | {"requests": requests})
 
 
-def _crawlers(rows: list[tuple[str, Counter[str]]]) -> list[CrawlerTraffic]:
+def _crawlers(rows: Ranking) -> list[CrawlerTraffic]:
     """Impostors are counted under the crawler whose name they took."""
     clients = [(key.partition("\n"), row) for key, row in rows]
     genuine = {name: kind for (kind, _, name), _ in clients if kind != ClientType.DISGUISED}
@@ -188,14 +240,43 @@ def _crawlers(rows: list[tuple[str, Counter[str]]]) -> list[CrawlerTraffic]:
     return sorted(crawlers, key=lambda crawler: -crawler.requests)
 
 
-def _dry_run(rules: list[tuple[str, Counter[str]]], clients: list[tuple[str, Counter[str]]]) -> list[DryRunTraffic]:
-    by_rule: dict[str, list[DryRunClient]] = {}
+def _clients_by_row(clients: Ranking) -> defaultdict[str, list[ClientRequests]]:
+    """From a table whose keys are a client's name, and then a key of another table."""
+    by_row = defaultdict(list)
     for key, row in clients:
-        name, _, rule_key = key.partition("\n")
-        by_rule.setdefault(rule_key, []).append(DryRunClient(name=name, requests=row["requests"]))
+        name, _, row_key = key.partition("\n")
+        by_row[row_key].append(ClientRequests(name=name, requests=row["requests"]))
+    return by_row
+
+
+def _dry_run(rules: Ranking, clients: Ranking) -> list[DryRunTraffic]:
+    by_rule = _clients_by_row(clients)
     results = []
     for key, row in rules:
         action, _, rule = key.partition("\n")
-        busiest = by_rule.get(key, [])[:MAX_DRY_RUN_CLIENTS]
+        busiest = by_rule[key][:MAX_DETAILS]
         results.append(DryRunTraffic(rule=rule, action=Action(action), requests=row["requests"], clients=busiest))
+    return results
+
+
+def _not_found(paths: Ranking, clients: Ranking) -> list[MissingPath]:
+    by_path = _clients_by_row(clients)
+    results = []
+    for key, row in paths:
+        host, _, path = key.partition("\n")
+        results.append(MissingPath(host=host, path=path, requests=row["requests"], clients=by_path[key][:MAX_DETAILS]))
+    return results
+
+
+def _robots_violations(crawlers: Ranking, paths: Ranking) -> list[RobotsViolations]:
+    by_crawler = defaultdict(list)
+    for key, row in paths:
+        kind, name, host, path = key.split("\n", 3)
+        by_crawler[kind, name].append(DisallowedPath(host=host, path=path, requests=row["requests"]))
+    results = []
+    for key, row in crawlers:
+        kind, _, name = key.partition("\n")
+        busiest = by_crawler[kind, name][:MAX_DETAILS]
+        counts = _columns(row, "requests", "served")
+        results.append(RobotsViolations(name=name, type=ClientType(kind), paths=busiest, **counts))
     return results
