@@ -9,6 +9,8 @@ const [DAY, HOUR] = [
   { month: "short", day: "numeric" },
   { hour: "numeric", minute: "2-digit" },
 ];
+const DAY_SECONDS = 86400;
+const UTC_DAY = { ...DAY, timeZone: "UTC" }; // a step of one day is counted from midnight UTC
 const TICK_MINUTES = [5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 7200, 14400];
 
 export function chart() {
@@ -41,7 +43,7 @@ export function chart() {
       svg("line", { x1: LEFT, x2: "100%", y1: y(level), y2: y(level) }),
       svg("text", { x: LEFT - 8, y: y(level) + 4, "text-anchor": "end" }, compact(level)),
     ]);
-    const times = ticks(points[0].time, points.length * step, plot.clientWidth - LEFT).map(([x, text]) => [
+    const times = ticks(points[0].time, points.length, step, plot.clientWidth - LEFT).map(([x, text]) => [
       svg("line", { x1: LEFT + x, x2: LEFT + x, y1: y(0), y2: y(0) + 5 }),
       svg("text", { x: LEFT + x, y: HEIGHT - 6, "text-anchor": "middle" }, text),
     ]);
@@ -57,11 +59,7 @@ export function chart() {
     const line = (mark, name, value) => h("div", {}, mark, h("span", {}, name), " ", h("b", {}, whole(value)), " ");
     fill(
       tip,
-      h(
-        "strong",
-        {},
-        step < 86400 ? `${clock(time, { ...DAY, ...HOUR })} – ${clock(time + step, HOUR)} ` : clock(time, DAY),
-      ),
+      h("strong", {}, period(time, step), " "),
       Object.entries(SERIES)
         .reverse()
         .map(([key, name]) => line(h(`i.swatch.${key}`), name, counts[key])),
@@ -109,13 +107,23 @@ function levelsUpTo(most) {
   return Array.from({ length: Math.max(2, Math.ceil(most / size)) + 1 }, (_, index) => index * size);
 }
 
-/** Round local times that leave room for their labels, as [x, label]. */
-function ticks(start, span, width) {
-  const every = 60 * (TICK_MINUTES.find((minutes) => (minutes * 60 * width) / span >= 84) ?? TICK_MINUTES.at(-1));
-  const zone = new Date(start * 1000).getTimezoneOffset() * 60;
+function period(time, step) {
+  if (step === DAY_SECONDS) return `${clock(time, UTC_DAY)} (UTC)`;
+  return `${clock(time, { ...DAY, ...HOUR })} – ${clock(time + step, HOUR)}`;
+}
+
+/** Round times that leave room for their labels, as [x, label]. A whole day's label stands under its bar. */
+function ticks(start, steps, step, width) {
+  const span = steps * step;
+  const fits = (minutes) => minutes * 60 >= step && (minutes * 60 * width) / span >= 84;
+  const every = 60 * (TICK_MINUTES.find(fits) ?? TICK_MINUTES.at(-1));
+  const isDaily = step === DAY_SECONDS;
+  const offsetAt = (time) => (isDaily ? 0 : new Date(time * 1000).getTimezoneOffset() * 60);
+  const zone = offsetAt(start);
   const found = [];
-  for (let time = Math.ceil((start - zone) / every) * every + zone; time < start + span; time += every) {
-    found.push([((time - start) / span) * width, clock(time, (time - zone) % 86400 ? HOUR : DAY)]);
+  for (let local = Math.ceil((start - zone) / every) * every; local + zone < start + span; local += every) {
+    const time = local + offsetAt(local + zone) + (isDaily ? step / 2 : 0); // the clocks may have changed
+    found.push([((time - start) / span) * width, clock(time, isDaily ? UTC_DAY : local % DAY_SECONDS ? HOUR : DAY)]);
   }
   return found.filter(([x]) => x < width - 26);
 }

@@ -30,7 +30,9 @@ export function traffic(root) {
     const [figures, { decisions }, status] = await Promise.all(routes.map(get));
     if (figures.range !== range) return;
     const command = h("code", {}, `curl -A GPTBot ${status.sites[0]}/`);
-    const withHosts = new Set([...figures.paths, ...decisions].map((row) => row.host)).size > 1;
+    const disallowed = figures.robots_violations.flatMap((row) => row.paths);
+    const pages = [...figures.paths, ...figures.not_found, ...disallowed, ...decisions];
+    const withHosts = new Set(pages.map((row) => row.host)).size > 1;
     fill(
       notices,
       figures.warning && notice("warn", sentence(figures.warning)),
@@ -45,6 +47,10 @@ export function traffic(root) {
     fill(
       lists,
       h("div.pair", {}, crawlers(figures.crawlers), paths(figures.paths, withHosts)),
+      h("h2.group", {}, "What the site gets back"),
+      h("div.pair", {}, referrals(figures.referrals), notFound(figures.not_found, withHosts)),
+      robotsViolations(figures.robots_violations, withHosts),
+      h("h2.group", {}, "What the rules did"),
       dryRun(figures.dry_run),
       recent(decisions, withHosts),
     );
@@ -64,22 +70,34 @@ export function traffic(root) {
 }
 
 function summary(totals) {
-  const tile = (name, value, note) => h("div.card", {}, h("dt", {}, name), h("dd", {}, h("b", {}, value), small(note)));
-  const refused = totals.blocked + totals.throttled;
+  const tile = (name, value, ...notes) => {
+    const lines = notes.map((note) => small(note));
+    return h("div.card", {}, h("dt", {}, name), h("dd", {}, h("b", {}, value), lines));
+  };
+  const change = percent(Math.abs(totals.tokens_saved), totals.html_tokens);
   return [
     tile("Requests", compact(totals.requests), `${percent(totals.people, totals.requests)} from people`),
-    tile("From AI clients", compact(totals.ai), `${compact(refused)} bot requests refused`),
+    tile("From AI clients", compact(totals.ai), `${percent(totals.ai, totals.requests)} of requests`),
+    tile(
+      "Refused",
+      compact(totals.blocked + totals.throttled),
+      `${compact(totals.bots_refused)} from bots`,
+      `${compact(totals.people_refused)} from people`,
+    ),
     tile("Given Markdown", compact(totals.markdown), `${compact(totals.fallback)} fell back to HTML`),
     tile(
       "Tokens saved",
       compact(totals.tokens_saved),
-      `${percent(totals.tokens_saved, totals.html_tokens)} fewer, estimated`,
+      `${change} ${totals.tokens_saved < 0 ? "more" : "fewer"}, estimated`,
     ),
     tile("Bytes saved", bytes(totals.bytes_saved), "before compression"),
   ];
 }
 
 const small = (...text) => h("small", {}, text);
+const bot = ({ name, type }) => [h("span.name", { title: name }, name || "Unnamed"), small(clientType(type))];
+const clients = (row) =>
+  row.clients.map(({ name, requests }) => `${name || "unnamed"} (${compact(requests)})`).join(", ");
 
 function page({ host, path }, withHost) {
   const shown = readable(path);
@@ -107,7 +125,7 @@ function verification({ requests, verified, impostors }) {
 
 function crawlers(rows) {
   const columns = {
-    Crawler: (row) => [h("span.name", { title: row.name }, row.name || "Unnamed"), small(clientType(row.type))],
+    Crawler: bot,
     Verification: verification,
     "#Markdown": (row) => compact(row.markdown),
     "#Requests": (row) => share(row.requests, rows[0].requests),
@@ -126,11 +144,46 @@ function paths(rows, withHosts) {
   return card("Top paths", rows.length ? table(columns, rows.slice(0, TOP)) : none);
 }
 
+function referrals(rows) {
+  const columns = {
+    Assistant: (row) => [
+      h("span.name", {}, row.assistant),
+      row.not_found > 0 && small(`${compact(row.not_found)} to a missing page`),
+    ],
+    "#Visits": (row) => share(row.visits, rows[0].visits),
+  };
+  const none = empty("No visits yet", "People who follow a link from ChatGPT, Claude or the like are counted here.");
+  const caveat = small("Many apps do not say where a visit came from, so some visits are not counted.");
+  return card("Visits from AI assistants", rows.length ? [table(columns, rows), caveat] : none);
+}
+
+function notFound(rows, withHosts) {
+  const columns = {
+    Path: (row) => [page(row, withHosts), small(clients(row))],
+    "#Requests": (row) => share(row.requests, rows[0].requests),
+  };
+  const none = empty("No missing pages", "Paths that gave an agent 404 or 410 are listed here, for you to redirect.");
+  return card("Not found by agents", rows.length ? table(columns, rows.slice(0, TOP)) : none);
+}
+
+function robotsViolations(rows, withHosts) {
+  const counts = (each) => h("span.counted", {}, page(each, withHosts), small(compact(each.requests)));
+  const columns = {
+    Crawler: bot,
+    Paths: (row) => h("span.paths", {}, row.paths.map(counts)),
+    "#Served": (row) => compact(row.served),
+    "#Requests": (row) => share(row.requests, rows[0].requests),
+  };
+  const none = empty("None seen", "Crawlers that ask for what robots.txt disallows them are listed here.");
+  const caveat = small("Anyone can use an unverified name, and a crawler may keep an old robots.txt for a day.");
+  return card("Disallowed by robots.txt", rows.length ? [table(columns, rows.slice(0, TOP)), caveat] : none);
+}
+
 function dryRun(rows) {
   const columns = {
     Rule: (row) => h("code", {}, row.rule),
     "Would do": (row) => badge(row.action, row.action === "block" ? "bad" : "neutral"),
-    To: (row) => row.clients.map(({ name, requests }) => `${name || "unnamed"} (${compact(requests)})`).join(", "),
+    To: clients,
     "#Requests": (row) => compact(row.requests),
   };
   const advice = ["Add ", h("code", {}, "dry_run: true"), " to a rule to see whom it would affect before it does."];
