@@ -94,11 +94,13 @@ class RequestTally:
             for row in rows:
                 row[outcome] += 1
         if (markdown := record.markdown) and record.status == 200 and record.method == "GET":
-            self._totals["html_tokens"] += markdown.html_tokens
-            self._totals["markdown_tokens"] += markdown.tokens
+            html_tokens = markdown.html_tokens
+            tokens = markdown.tokens
+            self._totals["html_tokens"] += html_tokens
+            self._totals["markdown_tokens"] += tokens
             self._totals["bytes_saved"] += markdown.html_bytes - len(markdown.body)
             for row in rows:
-                row["tokens_saved"] += markdown.html_tokens - markdown.tokens
+                row["tokens_saved"] += html_tokens - tokens
         if (diagnoses := diagnose(record)) is not None:
             self._findings.add_page(host, page_key(record.page or record.path, record.query), diagnoses, now)
 
