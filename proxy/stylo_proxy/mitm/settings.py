@@ -31,7 +31,7 @@ def check_supported(settings: Settings) -> None:
 
 def unused_settings(settings: Settings) -> list[str]:
     """The names of the settings that were given and have no effect."""
-    names = [*_UNUSED, *(name for name in ("markdown_urls", "llms_txt") if getattr(settings, name))]
+    names = [*_UNUSED, *(name for name in ("markdown_urls", "llms_txt", "check_robots") if getattr(settings, name))]
     return [name for name in names if name in settings.model_fields_set]
 
 
