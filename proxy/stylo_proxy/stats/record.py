@@ -40,7 +40,7 @@ class RequestRecord:
     cache_status: CacheStatus = CacheStatus.MISS
     fallback: Fallback | None = None
     error: str = ""
-    # These may hold secrets, so they are never logged or stored.
+    # These may hold secrets, so they are never logged.
     query: bytes | None = field(default=None, repr=False)
     headers: Headers = field(default_factory=list, repr=False)
     marker: str = ""  # the value of Stylo's query marker, if the URL had one
