@@ -14,7 +14,7 @@ from stylo_proxy.stats.finding_tally import FindingTally
 from stylo_proxy.stats.findings import Diagnosis, diagnose_fallback, diagnose_markdown, rules_digest
 
 
-class CheckResult(NamedTuple):
+class PageChecks(NamedTuple):
     """The pages that were found to be fine, what is wrong with the others, and the errors of those with no answer."""
 
     fixed: list[str]
@@ -40,11 +40,11 @@ async def check_origin(backend: AdminBackend, origin: str, host: str | None) -> 
 
 async def check_pages(
     backend: AdminBackend, finding: StoredFinding, pages: Sequence[str], deadline: float
-) -> CheckResult:
+) -> PageChecks:
     """Starts no page after the deadline. A page that cannot be judged stays listed."""
     host = finding.host or ""
     tally = FindingTally(backend.config.template_for, origin_of=lambda record: None)
-    result = CheckResult([], [], [])
+    result = PageChecks([], [], [])
     for page in pages:
         began = time.time()
         if began > deadline:
