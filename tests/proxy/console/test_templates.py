@@ -126,6 +126,16 @@ def test_another_edit_is_replaced_only_while_it_is_shown(console, folder):
     expect(box).to_have_value(MINE)
 
 
+def test_a_file_that_changed_is_shown_and_not_deleted(console, folder):
+    box = edit(console, FIRST)
+    console.gateway.save("templates/shop.yaml", THEIRS)
+    console.button("Delete").click()
+    console.page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(console.page.get_by_role("status")).to_contain_text("Nothing was done")
+    expect(box).to_have_value(THEIRS)
+    assert contents(folder) == {"shop.yaml": THEIRS}
+
+
 def test_a_double_click_on_save_writes_once(console, folder):
     edit(console, MINE)
     methods = []

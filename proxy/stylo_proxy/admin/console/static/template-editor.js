@@ -51,7 +51,7 @@ export function showEditor(holder, draft, { writable, line, onchange }) {
 
   async function onFailure(error) {
     if (!["stale", "etag-required", "not-found"].includes(error.code)) return showError(error);
-    if (!text.isConnected) toast(`${draft.file} was not saved, because the file has changed.`);
+    toast(`Nothing was done, because ${draft.file} has changed.`);
     await draft.reread().then(reopen, showError);
   }
 
