@@ -65,15 +65,15 @@ class BlockBuilder:
         # Elements that were read out of order, with the text that follows them.
         self.consumed: set[Element] = set()
         # Elements whose text is struck through. Filters add to it, so it also covers cells and items.
-        self.struck = struck_elements(self.page.root, self.page.sheet)
+        self.struck = set(self.page.shared(struck_elements))
         # Text to write in place of an element's own, such as the figure that a counter stops at.
         self.replaced: dict[Element, str] = {}
         # Words to write before an element's first text, such as a cross that a style sheet draws.
         self.prefixes: dict[Element, str] = {}
         # Words to write before the next text, which may be in a later block.
         self.prefix = ""
-        # The filter for elements with a class that this page's style sheet hides.
-        self.class_filter: Handler | None = None
+        # Filters for single elements, such as those with a class that the page's style sheet hides.
+        self.filters: dict[Element, Handler] = {}
         # What the text being read inherits.
         self.kind: SpanKind = "text"
         self.style = 0
@@ -104,7 +104,7 @@ class BlockBuilder:
         if self._marks and (role := self._marks.get(element)) is not None and role is not self.role:
             return self._visit_marked(element, role)
         matched = self._handlers_for(element)
-        if self._is_filtered_out(element, matched):
+        if (matched.filters or element in self.filters) and self._is_filtered_out(element, matched):
             return None
         if self.overrides and element in self.overrides and self.overrides[element](self, element) is not False:
             return None
@@ -129,9 +129,7 @@ class BlockBuilder:
         for handler in matched.filters:
             if handler(self, element) is not False:
                 return True
-        if not self.class_filter or self.page.sheet.classes.isdisjoint(element.get("class", "").split()):
-            return False
-        return self.class_filter(self, element) is not False
+        return element in self.filters and self.filters[element](self, element) is not False
 
     def is_readable(self, element: Element) -> bool:
         """Whether a visit would read the element, for handlers that walk a subtree themselves."""

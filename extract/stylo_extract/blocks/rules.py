@@ -8,7 +8,7 @@ from functools import lru_cache, reduce
 from operator import or_
 
 from stylo_extract.blocks.builder import ElementHandlers, ElementRule
-from stylo_extract.dom.tree import Element, classes_of, tag_of
+from stylo_extract.dom.tree import Element, classes_of
 
 _LETTERS = re.compile("[a-z]+")
 _LONGEST_WHOLE_WORD = 3  # a longer keyword also matches inside a word
@@ -34,13 +34,12 @@ class RuleIndex:
         self._handlers = lru_cache(_CACHE_SIZE)(self._collect_handlers)
 
     def handlers_for(self, element: Element) -> ElementHandlers:
-        found = self._by_tag.get(tag_of(element), 0)
+        found = self._by_tag.get(element.tag, 0)  # type: ignore[arg-type]  # as `tag_of`, less its call
         for name in element.keys():  # noqa: SIM118 (iterating an element gives its children)
-            found |= (
-                self._by_classes(classes_of(element))
-                if name == "class"
-                else self._by_attribute(name[:_LONGEST_ATTRIBUTE])
-            )
+            if name == "class":
+                found |= self._by_classes(classes_of(element))
+            else:
+                found |= self._by_attribute(name[:_LONGEST_ATTRIBUTE])
         return self._handlers(found)
 
     def _collect_handlers(self, found: int) -> ElementHandlers:

@@ -5,13 +5,16 @@ lxml is slower, leaves templates empty and renames prefixed tags.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import turbohtml
 from lxml import etree
 
 from stylo_extract.common import PageTooLarge
 from stylo_extract.dom.compose import BOUNDARY_END
+from stylo_extract.dom.index import AttributeIndex, ElementIndex
 from stylo_extract.dom.tree import Element, is_inside, names
 
 # lxml takes quadratic time over an element's attributes. Past the limit, only the essential ones are kept.
@@ -27,22 +30,31 @@ _NOT_IN_NAME = re.compile(r"""[\x00-\x20"&'/<>\ufffe\uffff]""")
 _FEEDS = re.compile(r"[\v\f]")
 
 
-def build_tree(html: str, streamed: bool) -> Element:
-    """The root element. Comments are left out, but in a `streamed` page those that end React's fallbacks are marked."""
+class BuiltTree(NamedTuple):
+    """A page's tree, with what was noted about it while it was built."""
+
+    index: ElementIndex
+    depth: int
+
+
+def build_tree(html: str, streamed: bool) -> BuiltTree:
+    """Comments are left out, but in a `streamed` page those that end React's fallbacks are marked."""
     # With scripting on, nothing in a noscript can escape from it or swallow what follows.
     document = turbohtml.parse(html, scripting=True, allow_declarative_shadow_roots=False)
     source = document.root
     assert source is not None  # the parser implies one
     # An HTML document allows names such as `o:p` and `@click`, and indexes ids for XPath's id().
-    root = etree.HTMLParser().makeelement("html")
-    _copy_attributes(source, root)
-    _copy_children(source, root, streamed, _ATTRIBUTE_GROWTH * len(html) + _ATTRIBUTE_ALLOWANCE)
-    return root
+    index = ElementIndex([etree.HTMLParser().makeelement("html")], defaultdict(dict))
+    _copy_attributes(source, index.root, index.attributes)
+    depth = _copy_children(source, index, streamed, _ATTRIBUTE_GROWTH * len(html) + _ATTRIBUTE_ALLOWANCE)
+    return BuiltTree(index, depth)
 
 
-def _copy_children(source: turbohtml.Element, root: Element, streamed: bool, attribute_budget: int) -> None:
-    """Elements are created in document order, so the first with an id is the one that id() finds."""
-    stack: list[tuple[Element, Element | None, Iterator[turbohtml.Node]]] = [(root, None, iter(source.children))]
+def _copy_children(source: turbohtml.Element, index: ElementIndex, streamed: bool, attribute_budget: int) -> int:
+    """Creates the elements in document order, and returns the depth of the tree."""
+    elements, attributes = index
+    stack: list[tuple[Element, Element | None, Iterator[turbohtml.Node]]] = [(index.root, None, iter(source))]
+    deepest = 0
     while stack:
         parent, previous, children = stack.pop()
         text = ""
@@ -58,7 +70,10 @@ def _copy_children(source: turbohtml.Element, root: Element, streamed: bool, att
                     previous = etree.SubElement(parent, tag)
                 except ValueError:
                     previous = etree.SubElement(parent, _NOT_IN_NAME.sub("_", tag))
-                attribute_budget -= _copy_attributes(node, previous)
+                elements.append(previous)
+                if len(stack) > deepest:
+                    deepest = len(stack)
+                attribute_budget -= _copy_attributes(node, previous, attributes)
                 if attribute_budget < 0:
                     raise PageTooLarge("the page's unclosed elements repeat too many attributes")
                 if tag == "tbody" and node.source_line:
@@ -75,6 +90,7 @@ def _copy_children(source: turbohtml.Element, root: Element, streamed: bool, att
                 previous = etree.SubElement(parent, BOUNDARY_END)
         if text:
             _add_text(parent, previous, text)
+    return deepest + 2  # the stack holds neither an element nor its parent
 
 
 def _content(node: turbohtml.Element, copy: Element) -> turbohtml.Node:
@@ -97,23 +113,26 @@ def _add_text(parent: Element, previous: Element | None, text: str) -> None:
         _add_text(parent, previous, _storable(text))
 
 
-def _copy_attributes(node: turbohtml.Element, element: Element) -> int:
+def _copy_attributes(node: turbohtml.Element, element: Element, attributes: AttributeIndex) -> int:
     """Returns the number of characters read."""
-    keys: Collection[str] = node.attrs.keys()
-    size = 0
-    if len(keys) > MAX_ATTRIBUTES:
-        size = len(keys)
+    keys: Collection[str] = node.attrs
+    size = len(keys)
+    if size > MAX_ATTRIBUTES:
         keys = [key for index, key in enumerate(keys) if index < MAX_ATTRIBUTES or key in _ESSENTIAL_ATTRIBUTES]
     for key in keys:
         value = node.attr(key) or ""
         size += len(key) + len(value)
         if key[0] == "{":
             continue  # lxml would take it for a namespace
+        name = key.lower()
         try:
-            element.set(key.lower(), value)
+            element.set(name, value)
         except ValueError:
-            if not _NOT_IN_NAME.search(key):
-                element.set(key.lower(), _storable(value))
+            if _NOT_IN_NAME.search(name):
+                continue
+            value = _storable(value)
+            element.set(name, value)
+        attributes[name][element] = value
     return size
 
 

@@ -169,12 +169,12 @@ class StyleSheet:
         has_queries = "@media" in self._on_screen and "min-width" in self._on_screen
         return frozenset().union(*map(_hidden_on_desktop, self._unconditional)) if has_queries else frozenset()
 
-    def concealed(self, root: Element) -> dict[Element, str]:
+    def concealed(self, root: Element, present: set[str]) -> dict[Element, str]:
         """The elements that a rule with any selector hides, blurs or clips, each with the property that does it.
 
-        Every rule searches the whole tree, so this is only for pages that show signs of a paywall.
+        `present` holds the page's classes and ids. Every rule that they allow searches the whole tree, so this is only
+        for pages that show signs of a paywall.
         """
-        present = {name for element in root.iter() for name in element_names(element)}
         rules = (
             (selector, how)
             for selector, body in self.rules_with(*_MAY_OBSCURE)

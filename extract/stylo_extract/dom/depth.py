@@ -15,7 +15,7 @@ MAX_DEPTH = 120
 _OUTER_LEVELS = 90
 _INNER_LEVELS = 20
 # At 512 levels turbohtml stops nesting, which keeps it fast but turns scripts and hidden text into plain text.
-_PARSER_DEPTH = 500
+PARSER_DEPTH = 500
 _OUTER_OF_ONE_TAG = 40
 _INNER_OF_ONE_TAG = 10
 
@@ -32,7 +32,6 @@ _MANY_OPEN_TAGS = 2000
 _UNWRAPPED = "Unwrapped"  # no tag of a page has a capital
 
 exceeds_max_depth = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")")
-exceeds_parser_depth = etree.XPath("boolean(" + "/*" * (_PARSER_DEPTH + 1) + ")")
 
 
 def flatten(root: Element) -> None:

@@ -3,8 +3,7 @@
 import re
 from itertools import islice
 
-from lxml import etree
-
+from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.prose import is_overlay
 from stylo_extract.dom.tree import BLOCK_TAGS, Element, adjacent, classes_of, is_question, names, text_of
 
@@ -19,10 +18,7 @@ _HOLDS_PANELS = re.compile(
 _OPENS_NEXT = re.compile(r"accordion|toggle|question|collaps|trigger|expand|spoiler|(?:read|show)[-_]?more", re.I)
 _TOGGLES = re.compile("toggle|display|show|expand|hidden", re.I)
 _READ_MORE = re.compile(r"\W*(?:read|show|see|view) (?:more|all|full|answer)", re.I)
-_TARGET_ATTRIBUTES = [
-    etree.XPath(f"descendant::*/@{name}", smart_strings=False)
-    for name in ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
-]
+_TARGET_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor")
 _CLICKS = names("onclick @click x-on:click v-on:click ng-click")
 _CONTROL_DEPTH = 4  # a control is among the first few elements of its wrapper
 
@@ -36,10 +32,10 @@ def has_opener(element: Element) -> bool:
     return ends_parent and parent is not None and _reads_more(parent.getnext())
 
 
-def controlled_ids(body: Element) -> set[str]:
+def controlled_ids(page: HtmlPage) -> set[str]:
     """The ids that some link or button on the page points at."""
-    links = [href for link in body.iter("a") if (href := link.get("href", "")).startswith("#")]
-    targets = [value for find in _TARGET_ATTRIBUTES for value in find(body)]
+    links = [href for link, href in page.attribute_values("href").items() if href[:1] == "#" and link.tag == "a"]
+    targets = [value for name in _TARGET_ATTRIBUTES for value in page.attribute_values(name).values()]
     return {name.lstrip("#") for value in targets + links for name in value.split()} - {""}
 
 

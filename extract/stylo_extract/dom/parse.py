@@ -1,23 +1,27 @@
 """Parses HTML into the tree that a browser would build."""
 
 import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
 from stylo_extract.common import PageTooLarge
-from stylo_extract.dom.build import build_tree
+from stylo_extract.dom.build import BuiltTree, build_tree
 from stylo_extract.dom.compose import compose
 from stylo_extract.dom.css import StyleSheet
 from stylo_extract.dom.depth import (
+    MAX_DEPTH,
+    PARSER_DEPTH,
     exceeds_max_depth,
-    exceeds_parser_depth,
     flatten,
     suspect_prefix,
     without_surplus_wrappers,
 )
+from stylo_extract.dom.index import ElementIndex, index_tree
 from stylo_extract.dom.json_ld import JsonLd, json_field, load_json
 from stylo_extract.dom.tree import Element, tag_of, tidy
 from stylo_extract.dom.urls import absolute_url
@@ -25,7 +29,7 @@ from stylo_extract.dom.xhtml import with_end_tags
 
 MAX_TAGS = 1_000_000
 
-_BY_ID = etree.XPath("id($name)")
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -36,11 +40,18 @@ class HtmlPage:
     body: Element
     url: str | None
     source: bytes = field(repr=False)  # in UTF-8
+    index: ElementIndex = field(repr=False)
     declares_paywall: bool = False
     gated: bool = False  # it declares a paywall, or elements were removed from it as gated
     unmarked: bool = False  # it has a paywall, but its paid part could not be identified
     withheld: list[str] = field(default_factory=list)  # the text of each part that was left out as paid
-    titles: list[str] | None = None  # kept here by `declared_titles`
+    _shared: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    def shared(self, make: Callable[["HtmlPage"], Value]) -> Value:
+        """What `make` gives for this page. It is made once, for all the steps that need it."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast(Value, self._shared[make])
 
     @property
     def checksum(self) -> int:
@@ -51,10 +62,39 @@ class HtmlPage:
         """Every base, link, meta, script, style or title element. Each search of the tree costs a tenth of a parse."""
         return self._declarations.get(tag, [])
 
-    def forget_declarations(self) -> None:
-        """Clear the cached views after parts of the tree have been removed."""
-        for name in ("_declarations", "_meta_values", "meta", "sheet", "next_props"):
-            vars(self).pop(name, None)
+    def attribute_values(self, name: str) -> Mapping[Element, str]:
+        """Every element that has the attribute, in document order, with its value."""
+        return self.index.attributes.get(name, {})
+
+    def with_attribute(self, test: Callable[[str], object], *names: str) -> list[Element]:
+        """The body and the elements in it, in document order, that pass the test with one of these attributes."""
+        found: list[Element] = []
+        for values in map(self.attribute_values, names):
+            if passed := set(filter(test, set(values.values()))):
+                found += [element for element, value in values.items() if value in passed and self.is_in_body(element)]
+        return sorted(set(found), key=self.positions.__getitem__) if len(found) > 1 else found
+
+    def is_in_body(self, element: Element) -> bool:
+        return element is self.body or self.body in element.iterancestors("body")
+
+    def reindex(self) -> None:
+        """Call this after parts of the tree have been removed. The base URL and the JSON-LD stay as they were."""
+        self.index = index_tree(self.root)
+        self._shared.clear()
+        for name, attribute in vars(HtmlPage).items():
+            if isinstance(attribute, cached_property) and name not in ("base", "schema"):
+                vars(self).pop(name, None)
+
+    @cached_property
+    def positions(self) -> dict[Element, int]:
+        """Each element's place in document order."""
+        return {element: position for position, element in enumerate(self.index.elements)}
+
+    @cached_property
+    def selector_names(self) -> set[str]:
+        """The page's classes and ids, as a selector spells them."""
+        classes = set(" ".join(set(self.attribute_values("class").values())).split())
+        return {f".{name}" for name in classes} | {f"#{name}" for name in self._ids}
 
     @cached_property
     def _declarations(self) -> dict[str, list[Element]]:
@@ -95,13 +135,28 @@ class HtmlPage:
         return StyleSheet(self.declarations("style"))
 
     @cached_property
+    def named_by_hiding_rules(self) -> set[Element]:
+        """The elements with a class for which the style sheet has a rule that may hide them."""
+        values = self.attribute_values("class") if self.sheet.classes else {}
+        named = {classes for classes in set(values.values()) if not self.sheet.classes.isdisjoint(classes.split())}
+        return {element for element, classes in values.items() if classes in named}
+
+    @cached_property
     def next_props(self) -> object:
         """The `props` of a Next.js page, or None."""
         script = self.by_id("__NEXT_DATA__")
         return None if script is None else json_field(load_json(script.text), "props")
 
     def by_id(self, name: str | None) -> Element | None:
-        return next(iter(_BY_ID(self.root, name=name)), None) if name and name.isprintable() else None
+        """The first element with the id, unless it has been removed from the tree."""
+        found = self._ids.get(name) if name else None
+        if found is None or found.get("id") != name:
+            return None
+        return found if found is self.root or self.root in found.iterancestors("html") else None
+
+    @cached_property
+    def _ids(self) -> dict[str, Element]:
+        return {name: element for element, name in reversed(self.index.attributes.get("id", {}).items())}
 
 
 def parse(html: bytes | str, url: str | None = None, charset: str | None = None) -> HtmlPage:
@@ -116,25 +171,28 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
         html = source.decode()
     html = with_end_tags(html.removeprefix("\ufeff"))
     streamed = 'id="S:' in html
-    root = _build_if_shallow(html, streamed)
-    if root is None:
-        root = _build_if_shallow(without_surplus_wrappers(html), streamed)
-    if root is None:
+    tree = _build_if_shallow(html, streamed) or _build_if_shallow(without_surplus_wrappers(html), streamed)
+    if tree is None:
         raise PageTooLarge("the page's elements are nested too deeply")
-    body = _body(root)
-    if streamed or "shadowroot" in html:
-        compose(body)
-    if exceeds_max_depth(root):
-        flatten(root)
-    return HtmlPage(root, body, url, source)
+    root = tree.index.root
+    has_frames = root.find("body") is None
+    page = HtmlPage(root, _body(root), url, source, tree.index)
+    is_composed = streamed or "shadowrootmode" in tree.index.attributes or "shadowroot" in tree.index.attributes
+    if is_composed or has_frames or tree.depth > MAX_DEPTH:
+        if is_composed:
+            compose(page.body)
+        if exceeds_max_depth(root):
+            flatten(root)
+        page.reindex()
+    return page
 
 
-def _build_if_shallow(html: str, streamed: bool) -> Element | None:
+def _build_if_shallow(html: str, streamed: bool) -> BuiltTree | None:
     # Past its depth the parser can take quadratic time, so a page that looks deep is tried in part first.
-    if (prefix := suspect_prefix(html)) and exceeds_parser_depth(build_tree(prefix, streamed)):
+    if (prefix := suspect_prefix(html)) and build_tree(prefix, streamed).depth > PARSER_DEPTH:
         return None
-    root = build_tree(html, streamed)
-    return None if exceeds_parser_depth(root) else root
+    tree = build_tree(html, streamed)
+    return None if tree.depth > PARSER_DEPTH else tree
 
 
 def _body(root: Element) -> Element:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-from lxml import etree
-
 from stylo_extract.dom.json_ld import JsonLd, JsonNode, scalar
 from stylo_extract.dom.microdata import read_item
 from stylo_extract.dom.offers import as_amount, as_availability, as_currency, current_prices, price_range
@@ -16,7 +14,6 @@ from stylo_extract.dom.subject import PageIdentity, name_of
 from stylo_extract.dom.tree import names, text_key, text_of
 
 _PRODUCT_TYPES = ("Product", "ProductGroup", "ProductModel", "Book", "Vehicle", "Car")
-_ITEMS = etree.XPath("//*[contains(@itemtype, 'schema.org/Product')]")
 _PROPERTIES = names(
     "name url sku offers hasVariant price lowPrice highPrice offerCount priceCurrency availability priceSpecification"
     " priceType minPrice maxPrice referenceQuantity"
@@ -78,7 +75,7 @@ def _common_price(page: HtmlPage, priced: list[JsonNode]) -> str:
 
 def _microdata_products(page: HtmlPage) -> list[JsonNode]:
     """An item that is another's property, such as `isRelatedTo` or `itemListElement`, is not the page's subject."""
-    items = _ITEMS(page.root) if b"schema.org/Product" in page.source else []
+    items = [item for item, kind in page.attribute_values("itemtype").items() if "schema.org/Product" in kind]
     return [read_item(item, _PROPERTIES) for item in items if item.get("itemprop") in (None, "", "mainEntity")]
 
 

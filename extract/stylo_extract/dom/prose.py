@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, has, is_inside, names, tidy
-from stylo_extract.dom.visibility import is_hidden
+from stylo_extract.dom.visibility import is_hidden, may_be_hidden
 
 _NOT_DISPLAYED = names("script style template noscript svg iframe head title select textarea")
 _NOT_PROSE = names("a button label time")
@@ -64,16 +64,17 @@ def shown_elements(
     page: HtmlPage, revealed: Container[Element] = (), without: Element | None = None
 ) -> Iterator[Element]:
     """The displayed elements outside the boilerplate and outside `without`. Those in `revealed` count as displayed."""
+    suspects = page.shared(may_be_hidden)
     stack = [page.body]
     while stack:
         element = stack.pop()
         if element is without or element.tag in _NOT_DISPLAYED:
             continue
-        if element not in revealed and is_hidden(element, page.sheet):
+        if element in suspects and element not in revealed and is_hidden(element, page.sheet):
             continue
         if element is page.body or not is_boilerplate(element):
             yield element
-            stack.extend(reversed(element))
+            stack += reversed(element.getchildren())
 
 
 def own_prose(page: HtmlPage, revealed: Container[Element] = (), without: Element | None = None) -> list[str]:

@@ -3,9 +3,8 @@
 import re
 from itertools import islice
 
-from lxml import etree
-
 from stylo_extract.dom.css import StyleSheet, element_names, selector_names
+from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.selectors import matches, specificity
 from stylo_extract.dom.tree import Element
 
@@ -15,25 +14,20 @@ _DECORATION = re.compile(r"(?<![\w-])text-decoration(?:-line)?\s*:([^;]*)")
 # These do not apply to a page at rest, or take quadratic time to match.
 _NOT_MATCHED = re.compile(r"::|~|:(?:before|after|hover|focus|active|target|visited|nth|has|first|last|only)")
 _COMPOUND = re.compile(r"[>+]|(?:\[[^\]]*+\]|\([^)]*+\)|[^\s>+])++")
-_NAMES = etree.XPath("//@class", smart_strings=False), etree.XPath("//@id", smart_strings=False)
 _MOST_RULES_MATCHED = 40
 
 
-def struck_elements(root: Element, sheet: StyleSheet) -> set[Element]:
+def struck_elements(page: HtmlPage) -> set[Element]:
     """The elements for which `line-through` wins the cascade."""
-    striking = _decorations(sheet, _STRIKES)
-    if not striking:
-        return set()
-    classes, ids = (" ".join(find(root)).split() for find in _NAMES)
-    present = {f".{name}" for name in classes} | {f"#{name}" for name in ids}
-    struck = _strongest(root, striking, present)
+    striking = _decorations(page.sheet, _STRIKES)
+    struck = _strongest(page.root, striking, page.selector_names) if striking else {}
     if not struck:
         return set()
     # Most sheets have hundreds of rules that undo a decoration, so only those that could apply here are tried.
     holders = {holder for element in struck for holder in (element, *element.iterancestors())}
     near = {name for holder in holders for name in element_names(holder)}
-    undoing = [rule for rule in _decorations(sheet, _UNDOES) if "line-through" not in rule[1]]
-    undone = _strongest(root, undoing, near)
+    undoing = [rule for rule in _decorations(page.sheet, _UNDOES) if "line-through" not in rule[1]]
+    undone = _strongest(page.root, undoing, near)
     return {element for element, weight in struck.items() if weight >= undone.get(element, ())}
 
 

@@ -1,6 +1,7 @@
 """The titles that a page declares, and the name of its site."""
 
 import re
+from itertools import islice
 
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.json_ld import clean, first
@@ -8,19 +9,30 @@ from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import is_inside, text_key, text_of
 
 TITLE_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
+_LANGUAGE_SUFFIX = re.compile(r" \([a-z-]{2,12}\)$")
 
 
 def site_name(page: HtmlPage) -> str:
     publishers = page.schema.names(page.schema.work, "publisher")
     sites = [node.get("name") for node in page.schema.of_type("WebSite")]
-    return first(page.meta.get("og:site_name"), *publishers, *sites, page.meta.get("application-name"))
+    declared = first(page.meta.get("og:site_name"), *publishers, *sites, page.meta.get("application-name"))
+    return declared or _name_of_search(page)
+
+
+def _name_of_search(page: HtmlPage) -> str:
+    """Wikis name the site only in the link to their search engine. The title must confirm that it is the name."""
+    searches = [link.get("title") for link in page.declarations("link") if link.get("rel") == "search"]
+    name = _LANGUAGE_SUFFIX.sub("", first(*searches))
+    return name if name in _title_tag(page) else ""
+
+
+def _title_tag(page: HtmlPage) -> str:
+    return next((title.text or "" for title in page.declarations("title") if not is_inside(title, "svg")), "")
 
 
 def declared_titles(page: HtmlPage) -> list[str]:
     """What the page gives to tabs, previews and search engines, less the site's name. The likeliest is first."""
-    if page.titles is None:
-        page.titles = _titles(page)
-    return page.titles
+    return page.shared(_titles)
 
 
 def declared_title(page: HtmlPage) -> str:
@@ -28,7 +40,7 @@ def declared_title(page: HtmlPage) -> str:
 
 
 def _titles(page: HtmlPage) -> list[str]:
-    tag = next((title.text for title in page.declarations("title") if not is_inside(title, "svg")), "")
+    tag = _title_tag(page)
     offered = (page.meta.get("og:title"), page.meta.get("twitter:title"), page.schema.work.get("headline"), tag)
     brands = _brands(page)
     titles = [_unbranded(title, brands, page) for title in dict.fromkeys(map(clean, offered)) if title]
@@ -37,7 +49,7 @@ def _titles(page: HtmlPage) -> list[str]:
 
 def _brands(page: HtmlPage) -> set[str]:
     labels = (split_url(page.url).hostname or "").removeprefix("www.").split(".")
-    logos = page.body.xpath(".//h1/a[@href = '/']")
+    logos = [link for heading in page.body.iter("h1") for link in heading.iterchildren("a") if link.get("href") == "/"]
     found = [site_name(page), "".join(labels), "".join(labels[-2:-1]), *map(text_of, logos[:1])]
     return set(map(text_key, found)) - {""}
 
@@ -62,6 +74,7 @@ def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:
     ends += ["".join(pieces[cut:]) for cut in range(2, len(pieces), 2) if 2 * len("".join(pieces[cut:])) > len(title)]
     # A book's or a site's name may be the only H1, above the page's own heading.
     if headings.isdisjoint(map(text_key, ends[: len(pieces) // 2 + 1])):
-        opening = page.body.xpath("(.//main | .//*[@role = 'main'])/descendant::h2[1]")
+        mains = [*page.body.iter("main"), *page.with_attribute("main".__eq__, "role")]
+        opening = [heading for main in mains for heading in islice(main.iter("h2"), 1)]
         headings |= {text_key(text_of(heading)) for heading in opening} & {text_key(pieces[0])}
     return next((end for end in ends if text_key(end) in headings), title)

@@ -19,7 +19,7 @@ BLOCK_TAGS = names(
     " footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre search section summary table"
     " tbody td tfoot th thead tr ul"
 )
-_LONGEST_CLASS_LIST = 400
+LONGEST_CLASS_LIST = 400
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 # Controls, soft hyphens, zero-width spaces, direction overrides, and the tag characters that smuggle unseen text.
@@ -30,9 +30,7 @@ _UNPRINTABLE = re.compile(
     "|(\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f)"
 )
 _NOT_A_LETTER = re.compile(r"[\W_]+")
-_SHOWN_TEXT = etree.XPath(
-    "descendant::text()[not(parent::script or parent::style or ancestor::template)]", smart_strings=False
-)
+_NOT_TEXT = ("script", "style", "template")
 
 
 def tidy(text: str) -> str:
@@ -43,7 +41,7 @@ def tidy(text: str) -> str:
 
 def mentions(text: str, words: Iterable[str]) -> bool:
     """Several times quicker than a regular expression with the words as its alternatives."""
-    return any(word in text for word in words)
+    return any(map(text.__contains__, words))
 
 
 def printable(text: str) -> str:
@@ -54,9 +52,33 @@ def text_of(element: Element) -> str:
     """The element's text on one line, without its scripts and styles."""
     if not len(element):
         return "" if element.tag in ("script", "style") else tidy(element.text or "")
-    if has(element, "script", "style", "template"):
-        return tidy("".join(_SHOWN_TEXT(element)))
+    if unread := list(element.iterdescendants(*_NOT_TEXT)):
+        return tidy(_text_around(element, unread))
     return tidy(etree.tostring(element, method="text", encoding="unicode", with_tail=False))
+
+
+def _text_around(element: Element, unread: list[Element]) -> str:
+    """Walks only the elements that hold an unread one, and leaves all others to lxml."""
+    holders = {element, *unread}
+    for each in unread:
+        for holder in each.iterancestors():
+            if holder in holders:
+                break
+            holders.add(holder)
+    pieces: list[str] = []
+    _collect_text(element, holders, pieces)
+    return "".join(pieces)
+
+
+def _collect_text(element: Element, holders: set[Element], pieces: list[str]) -> None:
+    if element.tag not in _NOT_TEXT:
+        pieces.append(element.text or "")
+        for child in element:
+            if child in holders:
+                _collect_text(child, holders, pieces)
+                pieces.append(child.tail or "")
+            else:
+                pieces.append(etree.tostring(child, method="text", encoding="unicode"))
 
 
 def has(element: Element, *tags: str) -> bool:
@@ -84,7 +106,7 @@ def is_question(text: str) -> bool:
 
 def classes_of(element: Element) -> str:
     """The class attribute, truncated because callers use it as a cache key."""
-    return element.get("class", "")[:_LONGEST_CLASS_LIST]
+    return (element.get("class") or "")[:LONGEST_CLASS_LIST]
 
 
 def tag_of(element: Element) -> str:

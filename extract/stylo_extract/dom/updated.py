@@ -13,7 +13,6 @@ from stylo_extract.dom.prose import is_overlay
 from stylo_extract.dom.tree import Element, classes_of, text_of
 
 _META_NAMES = ("article:modified_time", "og:updated_time", "dcterms.modified", "dc.date.modified", "last-modified")
-_MARKED = etree.XPath("descendant::*[@itemprop = 'dateModified']")
 _LABELLED = etree.XPath("descendant::text()[contains(., 'ast update') or contains(., 'ast Update')]/..")
 _LABEL = re.compile(r"\W{0,3}(?:(?:this )?page (?:was )?)?last updated?(?: on| at)?\W{0,3}(.{0,40})", re.I)
 _ABOUT_SOMETHING_ELSE = re.compile("comment|related|sidebar|card|widget", re.I)
@@ -39,8 +38,8 @@ def _only(dates: Iterator[str]) -> str:
 
 
 def _marked(page: HtmlPage) -> Iterator[str]:
-    if b"dateModified" in page.source:
-        yield from (as_date(value_of(element)) for element in _about_the_page(_MARKED(page.root)))
+    marked = [element for element, name in page.attribute_values("itemprop").items() if name == "dateModified"]
+    return (as_date(value_of(element)) for element in _about_the_page(marked))
 
 
 def _labelled(page: HtmlPage) -> Iterator[str]:

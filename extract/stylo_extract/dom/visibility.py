@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from stylo_extract.dom.css import StyleSheet, inline_hiding, inline_style, obscuring
-from stylo_extract.dom.tree import Element, classes_of
+from stylo_extract.dom.parse import HtmlPage
+from stylo_extract.dom.tree import LONGEST_CLASS_LIST, Element, classes_of
 
 HIDING_CLASS = (
     r"^(?:(?:is-|u-|uk-|tw-|js-)?(?:hidden|invisible)!?|!hidden|hide|d-none|dn|display-none|ng-hide|w-condition-invisible"
@@ -20,6 +21,9 @@ SHOWN_SOMEWHERE = re.compile(
     r"(?<!print)(?<!dark):(?:tw-)?!?(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
     r"|\bd-(?:sm|md|lg|xl|xxl)-(?!none)|\b(?:show|visible)-(?!for-sr|print)|\b(?:db|dib|flex)-(?:ns|m|l)\b"
 )
+# Every class that hides holds one of these, and they are far quicker to find.
+_HIDING_CUE = re.compile("hid|invisible|none|dn|spacer|w-form|print|sr|screen|assistive")
+_MAY_HIDE = re.compile("none|hidden")
 _CONCEALING_CLASSES = {
     "display": re.compile(r"(?:^|\s|--)(?:is-)?(?:collapsed?|closed|truncated)(?:\s|$)", re.I),
     "filter": re.compile(r"(?<![a-z:])(?<!backdrop-)(?<!bg-)blur(?:red|ry)?(?![a-z]|-(?:none|0|up))", re.I),
@@ -30,8 +34,9 @@ _CONCEALING_CLASSES = {
 @lru_cache(maxsize=8192)
 def hiding_class(classes: str) -> tuple[str, bool]:
     """The class that hides an element, and whether it leaves the text to screen readers."""
-    if not SHOWN_SOMEWHERE.search(classes):
-        for name in classes.lower().split():
+    lower = classes.lower()
+    if _HIDING_CUE.search(lower) and not SHOWN_SOMEWHERE.search(classes):
+        for name in lower.split():
             if (spoken := re.search(SPOKEN_CLASS, name)) or re.search(HIDING_CLASS, name):
                 return name, bool(spoken)
     return "", False
@@ -39,6 +44,20 @@ def hiding_class(classes: str) -> tuple[str, bool]:
 
 def is_for_screen_readers(element: Element) -> bool:
     return hiding_class(classes_of(element))[1]
+
+
+def may_be_hidden(page: HtmlPage) -> set[Element]:
+    """A quick way to find every element for which `is_hidden` holds, among some others."""
+    classes = page.attribute_values("class")
+    hiding = {names for names in set(classes.values()) if hiding_class(names[:LONGEST_CLASS_LIST])[0]}
+    return {
+        *(element for element, names in classes.items() if names in hiding),
+        *(element for element, style in page.attribute_values("style").items() if _MAY_HIDE.search(style.lower())),
+        *page.attribute_values("hidden"),
+        *page.named_by_hiding_rules,
+        *(element for element in map(page.by_id, page.sheet.ids) if element is not None),
+        *page.body.iter("dialog"),
+    }
 
 
 def is_hidden(element: Element, sheet: StyleSheet) -> bool:

@@ -6,8 +6,6 @@ mostly links, and a consent dialog must speak of cookies.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 from lxml import etree
@@ -41,9 +39,6 @@ _ADVERTISEMENT = re.compile(r"\W*(?:advertisement|sponsored)", re.I)
 _SLIDE_COUNT = re.compile(r"\W*\d\d?\s*(?:/\s*of|/|of)\s*\d\d?\W*")
 _HAS_COMMENTS = etree.XPath("boolean(.//time | .//form | .//*[contains(@class, 'omment') or contains(@id, 'omment')])")
 _HAS_BLOG_LIST = etree.XPath("boolean(descendant-or-self::ol[@class = 'comment-list' or @class = 'commentlist'])")
-_ALERTS = etree.XPath(
-    "descendant-or-self::*[@role = 'alert' or contains(@class, 'warning') or contains(@class, 'admonition')]"
-)
 
 
 def _is_navigation(box: Candidate) -> bool:
@@ -228,27 +223,38 @@ RULES = (
 )
 
 
-@lru_cache(maxsize=16384)
-def _rules_for(words: tuple[str, ...]) -> list[BoilerplateRule]:
-    return [rule for rule in RULES if not set(rule.words.split()).isdisjoint(words)]
+_RULE_WORDS = [(rule, names(rule.words)) for rule in RULES]
+_ANY_RULE_WORD = frozenset().union(*(words for _, words in _RULE_WORDS))
 
 
 def boilerplate_reason(element: Element, facts: PageFacts) -> str | None:
     """Why the element is boilerplate, if it is."""
-    is_box = element.tag in _BOXES or "-" in tag_of(element)
-    if not is_box or not (rules := _rules_for(describe(element).words)):
+    tag = tag_of(element)
+    if tag not in _BOXES and "-" not in tag:
         return None
-    if has(element, "main") or _holds_the_title(element, facts.page) or _is_named_section(element):
+    words = describe(element).words
+    if _ANY_RULE_WORD.isdisjoint(words) or has(element, "main"):
         return None
-    candidate = Candidate(element, facts)
-    rule = next((rule for rule in rules if rule.test(candidate)), None)
-    return rule.reason if rule and not _holds_a_warning(element) else None
+    if element not in facts.reasons:
+        facts.reasons[element] = _first_reason(Candidate(element, facts), words)
+    return facts.reasons[element]
 
 
-def _holds_a_warning(element: Element) -> bool:
+def _first_reason(box: Candidate, words: tuple[str, ...]) -> str | None:
+    if _holds_the_title(box.element, box.facts.page):
+        return None
+    for rule, rule_words in _RULE_WORDS:
+        if not rule_words.isdisjoint(words) and rule.test(box):
+            return None if _is_named_section(box.element) or _holds_a_warning(box) else rule.reason
+    return None
+
+
+def _holds_a_warning(box: Candidate) -> bool:
     """A form's own messages are alerts too, and a consent dialog may be one."""
-    alerts = (alert for alert in _ALERTS(element) if alert is not element or alert.tag == "aside")
-    return not has(element, "input", "button") and any(len(text_of(alert)) > LABEL for alert in islice(alerts, 20))
+    if has(box.element, "input", "button"):
+        return False
+    alerts = box.facts.alerts.get(box.element, [])
+    return any(len(text_of(alert)) > LABEL for alert in alerts if alert is not box.element or alert.tag == "aside")
 
 
 def _holds_the_title(element: Element, page: HtmlPage) -> bool:
@@ -266,13 +272,13 @@ def _is_named_section(element: Element) -> bool:
 
 def find_boilerplate(page: HtmlPage, region: Iterable[Element]) -> dict[Element, str]:
     """The outermost boilerplate elements inside the region's containers, each with the reason."""
-    facts = PageFacts(page)
+    facts = page.shared(PageFacts)
     found: dict[Element, str] = {}
     stack = [child for container in region for child in container]
     while stack:
         element = stack.pop()
         if reason := boilerplate_reason(element, facts):
             found[element] = reason
-        elif element.tag not in _NOT_SEARCHED:
-            stack += element
+        elif len(element) and element.tag not in _NOT_SEARCHED:
+            stack += element.getchildren()
     return found

@@ -20,6 +20,7 @@ SMALL_BOX = 600
 LARGE_BOX = 3000
 
 FEW_LINKS = 8
+_MOST_ALERTS = 20
 _SEE_ALSO = re.compile(r"\W*(?:see also|further reading|references|next steps|related (?!posts|products))", re.I)
 _HAS_FIGURES = etree.XPath(
     "boolean(.//text()[translate(., '0123456789', '') != .]"
@@ -33,6 +34,7 @@ class PageFacts:
 
     def __init__(self, page: HtmlPage) -> None:
         self.page = page
+        self.reasons: dict[Element, str | None] = {}  # why each candidate is boilerplate, if it is
         self._prose_starts: dict[Element, Element | None] = {}
 
     @cached_property
@@ -43,6 +45,17 @@ class PageFacts:
             for heading in reversed(list(self.page.body.iter("h1")))
             for holder in heading.iterancestors()
         }
+
+    @cached_property
+    def alerts(self) -> dict[Element, list[Element]]:
+        """For each element that is or holds a warning or an alert, the first few."""
+        named = self.page.with_attribute(lambda classes: "warning" in classes or "admonition" in classes, "class")
+        found: dict[Element, list[Element]] = {}
+        for alert in named + self.page.with_attribute("alert".__eq__, "role"):
+            for holder in (alert, *alert.iterancestors()):
+                if len(found.setdefault(holder, [])) < _MOST_ALERTS:
+                    found[holder].append(alert)
+        return found
 
     def prose_start(self, holder: Element) -> Element | None:
         """The `p` at which an element's text amounts to a paragraph, if it does."""
@@ -55,11 +68,7 @@ class PageFacts:
         return self._prose_starts[holder]
 
     def precedes(self, first: Element | None, second: Element) -> bool:
-        return first is not None and self._positions[first] < self._positions[second]
-
-    @cached_property
-    def _positions(self) -> dict[Element, int]:
-        return {element: position for position, element in enumerate(self.page.body.iter())}
+        return first is not None and self.page.positions[first] < self.page.positions[second]
 
     @cached_property
     def is_thread(self) -> bool:

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from lxml import etree
-
-from stylo_extract.blocks.elements.pagination import declared_direction, label_direction
+from stylo_extract.blocks.elements.pagination import (
+    declared_direction,
+    label_direction,
+    links_that_may_turn,
+    may_name_direction,
+)
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.tree import Element, classes_of, has, is_inside, names, text_of
 from stylo_extract.dom.visibility import is_visible
@@ -20,7 +23,6 @@ _LONGEST_CAPTION = 40  # such as "Page 2 of 9"
 _MOST_CAPTION_WORDS = 2
 _BAR_LEVELS = 4  # how far above its links a pagination bar is looked for
 
-_CRUMB_ATTRIBUTES = etree.XPath("descendant::*/@*[contains(., 'rumb')]")
 _NAMING_ATTRIBUTES = ("class", "id", "aria-label", "itemtype", "data-testid")
 _TRAIL_NAME = re.compile(r"bread-?crumb|^crumbs$", re.I)
 _ARROWS = ("›", "»", ">", "→")
@@ -41,18 +43,16 @@ class Pagination(NamedTuple):
 
 def find_breadcrumbs(page: HtmlPage) -> Element | None:
     """The first visible trail. Pages repeat it at their foot, or for another size of screen."""
-    for trail in islice(_named_trails(page), _MOST_CANDIDATES):
-        if trail.tag not in ("a", "li", "script") and _is_trail(trail, page):
+    for trail in page.with_attribute(_names_a_trail, *_NAMING_ATTRIBUTES)[:_MOST_CANDIDATES]:
+        if trail.tag not in ("a", "body", "li", "script") and _is_trail(trail, page):
             # The bar that holds the list often holds a menu or a button too.
             return next((crumbs for crumbs in trail.iter("ol", "ul") if text_of(crumbs)), trail)
     unnamed = next(_rows_with_arrows(page.body), None)
     return unnamed if unnamed is not None and _is_trail(unnamed, page) else None
 
 
-def _named_trails(page: HtmlPage) -> Iterator[Element]:
-    for value in _CRUMB_ATTRIBUTES(page.body) if b"rumb" in page.source else ():
-        if value.attrname in _NAMING_ATTRIBUTES and _TRAIL_NAME.search(value):
-            yield value.getparent()
+def _names_a_trail(name: str) -> bool:
+    return "rumb" in name and _TRAIL_NAME.search(name) is not None
 
 
 def _rows_with_arrows(body: Element) -> Iterator[Element]:
@@ -94,11 +94,13 @@ def find_pagination(page: HtmlPage) -> Pagination:
 
 def _candidates(page: HtmlPage) -> Iterator[tuple[Element, str | None]]:
     """Each link that may lead to a neighbouring page, with its direction. A page number has none."""
-    for link in page.body.iter("a"):
-        href = link.get("href", "#")
-        if href[:1] in "#" or href.startswith("javascript:"):
+    marked = links_that_may_turn(page)
+    for link, href in page.attribute_values("href").items():
+        if link.tag != "a" or href[:1] in "#" or href.startswith("javascript:"):
             continue
         label = text_of(link)
+        if not (link in marked or label[-1:].isdigit() or may_name_direction(label)):
+            continue
         if direction := declared_direction(link) or label_direction(label):
             yield link, direction
         elif _PAGE_NUMBER.fullmatch(label) and any(map(_is_named_bar, islice(link.iterancestors(), _BAR_LEVELS))):

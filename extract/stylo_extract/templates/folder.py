@@ -39,6 +39,8 @@ class TemplateFolder:
     def for_host(self, host: str) -> Template | None:
         """The template that names the host, or else the longest wildcard that covers it."""
         known = self._by_host  # A reload in another thread replaces it.
+        if not known:
+            return None
         labels = (host_name(host) or "").split(".")
         names = [".".join(labels), *("*." + ".".join(labels[n:]) for n in range(1, len(labels)))]
         return next((known[name][1] for name in names if name in known), None)

@@ -34,6 +34,6 @@ def _is_present(page: HtmlPage, css: str) -> bool:
     if simple := _SIMPLE.fullmatch(css):
         if simple[1]:
             return page.by_id(simple[1]) is not None
-        if simple[2].encode() not in page.source:
+        if not any(simple[2] in classes for classes in page.attribute_values("class").values()):
             return False
     return bool(find(page.root, css))

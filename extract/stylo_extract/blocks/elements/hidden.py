@@ -31,9 +31,8 @@ _MOST_WALKS = 8
 
 def add_filters(builder: BlockBuilder) -> None:
     """Filter the classes and ids that the page's own style sheet hides."""
-    sheet = builder.page.sheet
-    builder.class_filter = _filter_by_sheet if sheet.classes else None
-    for name in sheet.ids:
+    builder.filters = dict.fromkeys(builder.page.named_by_hiding_rules, _filter_by_sheet)
+    for name in builder.page.sheet.ids:
         if (element := builder.page.by_id(name)) is not None:
             builder.overrides[element] = _filter_by_sheet
 
@@ -164,7 +163,7 @@ class HiddenContent:
         self._body = builder.page.body
         self._is_in_frame = builder.is_in_frame
         self._only = cache(partial(_only_one, self._body))
-        self._controlled_ids = cache(controlled_ids)
+        self._controlled_ids = controlled_ids(builder.page)
         self._sizes = cache(lambda region: (len(text_of(region)), _prose(region)))
         self._include_paywalled = builder.options.include_paywalled
         self._answers: list[tuple[bool, bool]] = []
@@ -199,7 +198,7 @@ class HiddenContent:
         return self._answers[-1]
 
     def _can_be_opened(self, element: Element) -> bool:
-        if element.get("id") in self._controlled_ids(self._body):
+        if element.get("id") in self._controlled_ids:
             return True
         if is_overlay(element):
             return False

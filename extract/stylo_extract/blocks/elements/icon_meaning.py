@@ -27,7 +27,7 @@ from stylo_extract.blocks.elements.icon_names import (
 from stylo_extract.blocks.elements.icon_shapes import Shape, Sign, drawn_sign, shapes_of
 from stylo_extract.blocks.elements.image_sources import image_source, is_icon_sized
 from stylo_extract.dom.tree import Element, classes_of, mentions, names, tag_of, text_of, tidy
-from stylo_extract.dom.visibility import hiding_class, is_for_screen_readers, is_hidden
+from stylo_extract.dom.visibility import is_for_screen_readers, is_hidden, may_be_hidden
 
 LIGATURE_CLASS = r"^(?:material-(?:icons|symbols)|google-symbols)"
 LIGATURE_TAGS = names("mat-icon md-icon")
@@ -110,6 +110,7 @@ class IconReader:
 
     def __init__(self, builder: BlockBuilder) -> None:
         self._page = builder.page
+        self._may_be_hidden = builder.page.shared(may_be_hidden)
         self._shows_text: dict[Element, bool] = {}
         self.opened: set[Element] = set()  # hidden, but read since a visitor can open them
         self._icons: dict[Element, list[Icon]] = {}
@@ -134,11 +135,7 @@ class IconReader:
         return self._icons[box]
 
     def is_hidden(self, element: Element) -> bool:
-        sheet = self._page.sheet
-        classes = classes_of(element)
-        is_named = classes and (hiding_class(classes)[0] or not sheet.classes.isdisjoint(classes.split()))
-        may_be_hidden = is_named or element.get("style") or element.get("hidden") is not None
-        return bool(may_be_hidden) and element not in self.opened and is_hidden(element, sheet)
+        return element in self._may_be_hidden and element not in self.opened and is_hidden(element, self._page.sheet)
 
     def opens(self, element: Element) -> bool:
         """Count a hidden element that the builder is inside as shown. True if it then shows text."""

@@ -16,6 +16,7 @@ _STRUCK_CLASS = re.compile(
     r"|price-table__original-price|path__deprecated)(?:[-_]?text)?(?:$|_)"
 )
 _STRUCK_KEYWORDS = "through strik struck crossed original deprecated"
+_STRUCK_WORDS = _STRUCK_KEYWORDS.split()
 _DISABLED_CLASS = re.compile(
     r"^(?!.*(?::|\[))(?:.*[-_])?(?:disabled|unselectable|unavailable|not[-_]?(?:included|available)|excluded|sold[-_]?out"
     r"|out[-_]?of[-_]?stock|no[-_]?stock|oos)(?:$|_)"
@@ -46,7 +47,7 @@ def _is_named_struck(element: Element) -> bool:
     classes = classes_of(element).lower()
     if "line-through" in classes.split():
         return True
-    if not mentions(classes, _STRUCK_KEYWORDS.split()):
+    if not classes or not mentions(classes, _STRUCK_WORDS):
         return False
     if not any(map(_STRUCK_CLASS.match, classes.split())) or has(element, "s", "del", "strike", *HEADINGS):
         return False

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lxml import etree
-
 from stylo_extract.common import fold
 from stylo_extract.dom.json_ld import JsonNode, types, walk_objects
 from stylo_extract.dom.parse import HtmlPage
@@ -21,7 +19,6 @@ _OTHER_WORKS = frozenset({"itemListElement", "citation", "isBasedOn", "blogPost"
 _STRING = r""""(?:[^"\\]|\\.){0,300}+"|'[^']{0,300}+'"""
 _FREE_IN_TEXT = re.compile(rf"""{_FREE}["']?\s*+:\s*+["']?([\w:/.]{{1,40}})""")
 _SELECTORS_IN_TEXT = re.compile(rf"""cssSelector["']?\s*+:\s*+(\[(?:\s*+(?:{_STRING})\s*+,?)*+|{_STRING})""")
-_MICRODATA = etree.XPath("//*[contains(@itemprop, $name) or contains(@property, $name)]")
 
 # Keys and values of embedded data are compared in lower case, without separators.
 _RESTRICTED = (
@@ -39,10 +36,7 @@ _CLOSED_IF_FALSE = re.compile(
 _ACCESS_KEY = re.compile(r"access|visibility|tier|audience|status|paywall|restriction")
 _CLOSED_VALUE = re.compile(rf"{_RESTRICTED}|(?:paid)?(?:subscriber|member)s?|subscription|registered|denied|hard")
 
-
-_CONDITIONAL = etree.XPath(
-    "descendant-or-self::*[@amp-access or @amp-access-hide or @subscriptions-section or @subscriptions-display]"
-)
+_AMP_CONDITIONS = ("amp-access", "amp-access-hide", "subscriptions-section", "subscriptions-display")
 _OPERATOR = re.compile(r" (?:AND|OR) ")
 _NEGATED = re.compile(r"NOT ([\w.]+)|([\w.]+) ?= ?(?:FALSE|false)")
 _ENTITLEMENT = re.compile(r"(?:access|subscriber|subscribed|logged_?in|authori[sz]ed|granted|entitled|member)$", re.I)
@@ -135,7 +129,8 @@ def _describes_page(item: Element) -> bool:
 
 
 def _microdata(page: HtmlPage, name: str) -> list[Element]:
-    return list(_MICRODATA(page.root, name=name)) if name.encode() in page.source else []
+    properties = map(page.attribute_values, ("itemprop", "property"))
+    return [element for values in properties for element, value in values.items() if name in value]
 
 
 def _item_of(holder: Element) -> Element | None:
@@ -149,9 +144,7 @@ def _value(holder: Element) -> str:
 
 def restricted_amp_sections(page: HtmlPage) -> list[Element]:
     """The sections that `amp-access` or `amp-subscriptions` keeps from a visitor who has not paid."""
-    if b"amp-access" not in page.source and b"subscriptions-" not in page.source:
-        return []
-    return [element for element in _CONDITIONAL(page.body) if _is_restricted(element)]
+    return list(filter(_is_restricted, page.with_attribute(lambda _: True, *_AMP_CONDITIONS)))
 
 
 def _is_restricted(element: Element) -> bool:

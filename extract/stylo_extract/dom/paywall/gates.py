@@ -5,8 +5,6 @@ from collections.abc import Container
 from functools import lru_cache
 from itertools import islice
 
-from lxml import etree
-
 from stylo_extract.dom.disclosure import has_opener
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.paywall.declarations import data_restricts_access
@@ -19,6 +17,8 @@ _GATE_NAME = re.compile(
     r"(?:only|content|body|article|text)(?![a-z])))|(?:^|\s|--)(?:is-)?locked(?:\s|$)",
     re.I,
 )
+# Every such name holds one of these, and they are far quicker to find.
+_GATE_CUE = re.compile("wall|gate|lock|premium|paid|restricted|protected|metered|subscri|member")
 # These words also name a price plan or a list of people, so they count only on a block that is not a panel.
 _GATE_HINT = re.compile(r"premium|subscriber|restricted|entitled|has-?access|logged-?in|(?<![a-z])paid", re.I)
 _PROMPT = re.compile(
@@ -43,7 +43,6 @@ _ABOUT_THIS_PAGE = re.compile(r"(?:keep|continue) reading|unlock|read (?:this|th
 _SUBSCRIBE = re.compile(r"\W*(?:subscribe|unlock)(?: now| today)?\W*", re.I)
 _LOGIN = re.compile(r"log[-_]?in|sign[-_]?in", re.I)
 _GATE_URL = re.compile(r"/(?:subscribe|log-?in|sign-?in)/?(?:$|\?)", re.I)
-_NAMES = [etree.XPath(f"descendant-or-self::*/@{name}", smart_strings=False) for name in ("class", "id")]
 _LONGEST_PROMPT = 300
 _LONGEST_OFFER = 600
 _LARGEST_NEIGHBOUR = 40  # elements
@@ -52,13 +51,12 @@ _LARGEST_NEIGHBOUR = 40  # elements
 @lru_cache(maxsize=16384)
 def is_gate_name(name: str) -> bool:
     """Whether a class list or an id, such as `paywall` or `subscriber-only`, names gated content or its gate."""
-    return _GATE_NAME.search(name) is not None
+    return _GATE_CUE.search(name.lower()) is not None and _GATE_NAME.search(name) is not None
 
 
 def named_gates(page: HtmlPage) -> list[Element]:
     """The elements whose class or id names a gate."""
-    names = {name for find in _NAMES for name in set(find(page.body)) if is_gate_name(name[:400])}
-    return [e for e in page.body.iter() if e.get("class") in names or e.get("id") in names] if names else []
+    return page.with_attribute(lambda name: is_gate_name(name[:400]), "class", "id")
 
 
 def shows_gate(page: HtmlPage, revealed: Container[Element] = (), without: Element | None = None) -> bool:

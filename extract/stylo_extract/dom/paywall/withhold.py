@@ -39,7 +39,7 @@ def withhold(page: HtmlPage, options: Options) -> list[Removal]:
     reasons = dict.fromkeys(restricted_amp_sections(page), "AMP shows it only to some visitors")
     shown = list(shown_elements(page)) if named or gates.may_show_gate(page) else []
     has_gate = bool(named) or any(gates.is_prompt(element) or gates.is_login(element) for element in shown)
-    by_sheet = page.sheet.concealed(page.root) if has_gate else {}
+    by_sheet = page.sheet.concealed(page.root, page.selector_names) if has_gate else {}
     concealed, partly_free = _concealed_by_gate(page, shown, by_sheet) if has_gate else ([], False)
     reasons |= dict.fromkeys(concealed, "it is obscured and stands beside a gate")
     reasons |= dict.fromkeys(_obscured(page, named, by_sheet), "it is hidden and named like a paywall")
@@ -55,7 +55,7 @@ def withhold(page: HtmlPage, options: Options) -> list[Removal]:
     for part in parts:
         empty(part)
     if parts:
-        page.forget_declarations()
+        page.reindex()
     page.declares_paywall = paywall is not None
     page.gated = bool(paywall or parts)
     is_unmarked = paywall is not None and not (is_complete and (marked or _withholds_the_article(page)))
@@ -91,7 +91,7 @@ def _concealed_by_gate(page: HtmlPage, shown: list[Element], by_sheet: _Conceale
     prompts = list(filter(gates.is_prompt, shown))
     under_overlay = any(is_overlay(above) for prompt in prompts for above in (prompt, *prompt.iterancestors()))
     # A login form alone may be for comments, so it locks nothing that has a control of its own.
-    openable = set() if prompts else controlled_ids(page.body)
+    openable = set() if prompts else controlled_ids(page)
     opening = next((e for e in shown if e.tag == "p" and len(text_of(e)) >= _SHORTEST_TEASER), page.body)
     paid: list[Element] = []
     partly_free = False

@@ -1,0 +1,29 @@
+"""Lists a page's elements and attributes, so that a question about the whole page needs no search of the tree."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from stylo_extract.dom.tree import Element
+
+# For each attribute's name, the elements that have it, in document order, with their values.
+AttributeIndex = defaultdict[str, dict[Element, str]]
+
+
+class ElementIndex(NamedTuple):
+    """Holding every element also speeds up all access to the tree, since lxml then creates no Python objects."""
+
+    elements: list[Element]  # in document order
+    attributes: AttributeIndex
+
+    @property
+    def root(self) -> Element:
+        return self.elements[0]
+
+
+def index_tree(root: Element) -> ElementIndex:
+    """For a tree that has changed. `build_tree` makes the first index as it goes."""
+    index = ElementIndex(list(root.iter()), defaultdict(dict))
+    for element in index.elements:
+        for name, value in element.items():
+            index.attributes[name][element] = value
+    return index
