@@ -33,7 +33,7 @@ _FEEDS = re.compile(r"[\v\f]")
 class BuiltTree(NamedTuple):
     """A page's tree, with what was noted about it while it was built."""
 
-    index: ElementIndex
+    element_index: ElementIndex
     depth: int
 
 

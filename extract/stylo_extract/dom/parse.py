@@ -174,10 +174,12 @@ def parse(html: bytes | str, url: str | None = None, charset: str | None = None)
     tree = _build_if_shallow(html, streamed) or _build_if_shallow(without_surplus_wrappers(html), streamed)
     if tree is None:
         raise PageTooLarge("the page's elements are nested too deeply")
-    root = tree.index.root
+    root = tree.element_index.root
     has_frames = root.find("body") is None
-    page = HtmlPage(root, _body(root), url, source, tree.index)
-    is_composed = streamed or "shadowrootmode" in tree.index.attributes or "shadowroot" in tree.index.attributes
+    page = HtmlPage(root, _body(root), url, source, tree.element_index)
+    is_composed = (
+        streamed or "shadowrootmode" in tree.element_index.attributes or "shadowroot" in tree.element_index.attributes
+    )
     if is_composed or has_frames or tree.depth > MAX_DEPTH:
         if is_composed:
             compose(page.body)
