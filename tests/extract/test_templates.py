@@ -193,7 +193,7 @@ def test_a_drop_takes_only_the_embedded_paragraph_that_repeats_it():
 @pytest.mark.parametrize(
     ("text", "fault"),
     [
-        ("edits: [{drop: p}]", "t:2: edits belong to format 2"),
+        ("edits: [{drop: p}]", "t:2: edits need format 2"),
         ("format: 2\nedits:\n- drop: #banner", "t:4: a selector is empty"),
         ("format: 2\nedits:\n- drop: p\n  keep: b", "t:4: an edit needs exactly one of"),
         ("format: 2", "'rules' is missing"),

@@ -86,7 +86,7 @@ def parse_config(source: bytes | str, name: str, model: type[Model]) -> Model:
     try:
         root = yaml.compose(source, _Loader)
         if root and _expands_too_far(root):
-            raise ConfigError(f"{name}:1: its aliases repeat too much; write the entries out")
+            raise ConfigError(f"{name}:1: the YAML aliases expand to too many values; write the entries out")
         data = yaml.load(source, _Loader)
     except yaml.MarkedYAMLError as error:
         raise ConfigError(f"{name}:{_describe_syntax(error)}") from None
@@ -94,7 +94,7 @@ def parse_config(source: bytes | str, name: str, model: type[Model]) -> Model:
         line = len(source[: error.position + 1].splitlines())
         raise ConfigError(f"{name}:{line}: {error.reason}; save the file as UTF-8 text") from None
     except ValueError as error:  # PyYAML's own, for a number that Python will not read
-        raise ConfigError(f"{name}:1: {error}; put quotes round the value") from None
+        raise ConfigError(f"{name}:1: {error}; put quotes around the value") from None
     except RecursionError:
         raise ConfigError(f"{name}:1: the YAML is nested too deeply; flatten it") from None
     try:
@@ -142,7 +142,7 @@ def _describe_syntax(error: yaml.MarkedYAMLError) -> str:
     # Text copied from a web page has these, and YAML stumbles only on the line after.
     for number, line in enumerate((mark.buffer or "").split("\n")[: mark.line + 1], 1):
         if number >= mark.line and re.search(r"(^ *-?|:)\xa0", line):
-            return f"{number}: this line holds a no-break space; type a plain space in its place"
+            return f"{number}: this line contains a no-break space; replace it with a plain space"
     return f"{mark.line + 1}: {error.problem}; {_syntax_fix(error)}"
 
 
@@ -151,12 +151,12 @@ def _syntax_fix(error: yaml.MarkedYAMLError) -> str:
     if "twice" in said:
         return "keep one, or begin a new entry with '- '"
     if "'`'" in said:
-        return "remove the ``` lines that came with the copied text, or put quotes round the value"
+        return "remove the ``` lines that came with the copied text, or put quotes around the value"
     if "\\t" in said:
         return "indent with spaces, not tabs"
     if "alias" in said or "block scalar" in said:
-        return "put quotes round a value that begins with * or >"
-    return "check the indentation and brackets, and put quotes round values that hold : # [ or {"
+        return "put quotes around a value that begins with * or >"
+    return "check the indentation and brackets, and put quotes around values that contain : # [ or {"
 
 
 def _line_of(node: yaml.Node | None, where: Sequence[int | str]) -> int:
@@ -189,5 +189,5 @@ def _describe(fault: ErrorDetails) -> str:
         choices = [choice.strip("' ") for choice in context["expected"].replace(" or ", ",").split(",")]
         return f"{key} cannot be {given!r}; {suggest(given, choices)}"
     if fault["type"] in ("model_type", "dict_type"):
-        return f"{key} holds {given!r:.60}; write `key: value` lines"
+        return f"{key} must be a mapping, not {given!r:.60}; write `key: value` lines"
     return f"{key} cannot be {given!r:.60}; {fault['msg'].replace('Input', 'it').replace('valid tuple', 'list')}"

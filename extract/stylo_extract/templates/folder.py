@@ -91,7 +91,9 @@ class TemplateFolder:
             if template := self.files[path].template:
                 first, _ = by_host.setdefault(template.host, (path, template))
                 if first != path:
-                    duplicates[path] = f"{path}:1: {first.name} is also for {template.host}; merge the two files"
+                    duplicates[path] = (
+                        f"{path}:1: {first.name} is also a template for {template.host}; merge the two files"
+                    )
         self._by_host = by_host
         self.duplicates = duplicates
         return [*(file.fault for file in self.files.values() if file.fault), *duplicates.values()]

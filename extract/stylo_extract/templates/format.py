@@ -26,22 +26,22 @@ def host_pattern(given: str) -> str:
 
 def _selector(css: Any) -> Any:
     if css is None:
-        raise ValueError("a selector is empty; put quotes round one that begins with #")
+        raise ValueError("a selector is empty; if it begins with #, put quotes around it")
     if isinstance(css, list | dict):
-        raise ValueError("a selector was read as a list or mapping; put quotes round one that holds [ or a colon")
+        raise ValueError("a selector was read as a list or mapping; if it contains [ or a colon, put quotes around it")
     compile_selector(str(css))
     return str(css).strip()
 
 
 def path_glob(glob: str) -> str:
     if not glob.startswith(("/", "*")):
-        raise ValueError(f"the path {glob!r:.80} can match nothing; begin it with / or *")
+        raise ValueError(f"the path {glob!r:.80} can never match; begin it with / or *")
     return unquote(glob)
 
 
 def _known_format(number: int) -> int:
     if number > FORMAT:
-        raise ValueError(f"format {number} belongs to a newer release; upgrade Stylo")
+        raise ValueError(f"format {number} needs a newer release; upgrade Stylo")
     return number
 
 
@@ -136,7 +136,7 @@ class Template(TemplateHeader):
         if self.model_fields_set.isdisjoint(("rules", "edits")):
             raise ValueError("'rules' is missing; add it")
         if "edits" in self.model_fields_set and self.format < 2:
-            raise InvalidKey("edits", "edits belong to format 2; add the line `format: 2`")
+            raise InvalidKey("edits", "edits need format 2; add the line `format: 2`")
         return self
 
     @property

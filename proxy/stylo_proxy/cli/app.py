@@ -11,16 +11,16 @@ import typer
 COMMANDS = {
     "serve": "Run the gateway in front of a site.",
     "extract": "Convert a file, a URL or standard input to Markdown.",
-    "view": "Read a page in the terminal, as an agent gets it.",
+    "view": "Show a page in the terminal as an agent would get it.",
     "doctor": "Check a live deployment from outside.",
-    "template": "Add, list, show, remove and test per-host templates.",
-    "policy": "Check the rules, explain a request, replay an access log.",
-    "bots": "Manage the address lists that verify crawlers.",
-    "layouts": "Inspect and forget learned layouts.",
-    "warm": "Learn a site's layouts before the crawlers come.",
-    "export": "Write a site as .md files, with llms.txt and llms-full.txt.",
-    "audit": "Compare each page of a site with its Markdown, and report what is lost.",
-    "mitmproxy": "Run as a mitmproxy addon, for your own agents or in front of a site.",
+    "template": "Create and test templates, which say where a site's content is.",
+    "policy": "Check your rules, and try them on a request or an access log.",
+    "bots": "List known bots, and download their IP address lists.",
+    "layouts": "List, delete, export and import learned layouts.",
+    "warm": "Crawl a site to learn its layouts in advance.",
+    "export": "Save a site as .md files, with llms.txt and llms-full.txt.",
+    "audit": "Compare each page with its Markdown, and report what is lost.",
+    "mitmproxy": "Run Stylo as a mitmproxy addon.",
 }
 
 
@@ -35,7 +35,7 @@ def show_version(asked: bool) -> None:
 def root(
     version: Annotated[bool, typer.Option("--version", callback=show_version, help="Show the version.")] = False,
 ) -> None:
-    """Give AI crawlers each page of a site as Markdown, and leave people's traffic untouched."""
+    """Serve your site's pages to AI crawlers as Markdown, and to people unchanged."""
 
 
 def build(chosen: str | None) -> typer.Typer:

@@ -12,12 +12,12 @@ from stylo_proxy.detect.verify.lists import AddressLists, chosen_urls
 from stylo_proxy.http.fetch import FetchError
 from stylo_proxy.settings import load_settings
 
-app = typer.Typer(help="List the known clients, and fetch the address lists that verify them.", no_args_is_help=True)
+app = typer.Typer(help="List known bots, and download their IP address lists.", no_args_is_help=True)
 
 
 @app.command("list")
 def list_clients(state: State = None, config: Config = None) -> None:
-    """Show the clients in Stylo's own table and yours, and how each can be verified."""
+    """List the built-in and custom clients, and how each can be verified."""
     settings = load_settings(config, state=state)
     lists = AddressLists((), settings.state)
     rows = [("Name", "Type", "Address list", "Reverse DNS", "Key directory")]
@@ -30,12 +30,18 @@ def list_clients(state: State = None, config: Config = None) -> None:
 @app.command()
 def update(
     names: Annotated[
-        list[str] | None, typer.Argument(help="Clients. By default those in detection.verify.address_lists, or all.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME...]", help="Client names. Default: those in detection.verify.address_lists, or else all."
+        ),
     ] = None,
     state: State = None,
     config: Config = None,
 ) -> None:
-    """Fetch vendors' address lists now. A list that fails keeps its last good copy."""
+    """Download the bots' IP address lists now.
+
+    If a download fails, the last good copy is kept.
+    """
     settings = load_settings(config, state=state)
     in_use = settings.detection.verify.address_lists
     urls = chosen_urls(ClientDirectory(settings.detection.clients).clients, names or in_use or True)

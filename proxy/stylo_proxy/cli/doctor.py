@@ -19,12 +19,16 @@ _MAX_CHARACTERS = 1000  # of one message, which may quote the site
 
 
 def doctor(
-    url: Annotated[str, typer.Argument(metavar="URL", help="A public page of your site, as visitors reach it.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="The public URL of a typical page on your site.")],
     risk_cache: Annotated[
-        bool, typer.Option("--risk-cache", help="Ask as crawlers even if a cache may keep their Markdown for people.")
+        bool,
+        typer.Option(
+            "--risk-cache", help="Run the crawler checks even if a cache might then serve Markdown to people."
+        ),
     ] = False,
     ca: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Trust these authorities (PEM) in place of the public ones.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Trust the CA certificates in this PEM file instead of the public ones."),
     ] = None,
 ) -> None:
     """Check a live deployment from outside, as a browser and as several crawlers.
@@ -48,11 +52,11 @@ def doctor(
     if address.scheme not in ("http", "https") or not address.raw_host:
         fail(f"{url} is not a URL; begin it with https://")
     if asks_for_markdown(address):
-        fail("this URL gives Markdown; leave out its stylo parameter")
+        fail("this URL returns Markdown; remove its stylo query parameter")
     try:
         trust = ssl.create_default_context(cafile=ca) if ca else None
     except OSError as error:
-        problem = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        problem = "the file contains no certificate" if isinstance(error, ssl.SSLError) else error.strerror
         fail(f"--ca {ca}: {problem}; give the authority's certificate as a PEM file")
     say(f"Checking {address.copy_with(userinfo=b'')}")
     try:
@@ -63,7 +67,7 @@ def doctor(
     if httpx.URL(observed.page.url).raw_path != address.raw_path or not observed.page.url.startswith(
         f"{address.scheme}:"
     ):
-        say(f"It leads to {observed.page.url}")
+        say(f"It redirects to {observed.page.url}")
     say("")
     results = run_checks(observed)
     for name, (severity, text, fix) in results:

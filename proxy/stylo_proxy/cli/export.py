@@ -11,7 +11,7 @@ import typer
 
 from stylo_extract.api import Learner
 from stylo_proxy.cli.crawling import MAX_LISTED, crawl, make_crawler, report
-from stylo_proxy.cli.shared import Config, Templates, fail, say
+from stylo_proxy.cli.shared import Config, Delay, Policies, Templates, fail, say
 from stylo_proxy.http.prefixes import split_prefix
 from stylo_proxy.policy.rules import load_policy
 from stylo_proxy.settings import Settings, load_settings
@@ -25,27 +25,31 @@ from stylo_proxy.site.scope import CrawlScope
 
 def export(
     source: Annotated[
-        str, typer.Argument(metavar="URL", help="A page to start from, a sitemap, or a static site's build folder.")
+        str, typer.Argument(metavar="URL", help="The URL of a start page or sitemap, or a static site's build folder.")
     ],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write. It is made if need be.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The output folder. It is created if needed.")],
     max_pages: Annotated[
-        int | None, typer.Option(min=1, help="Stop after this many pages. Default: index.max_pages, 50,000.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Stop after this many pages. Default: index.max_pages (50,000)."),
     ] = None,
-    delay: Annotated[float, typer.Option(min=0, help="Seconds between requests; robots.txt may ask for more.")] = 0.1,
-    public_url: Annotated[str | None, typer.Option(help="The site's URL for links, if not URL's host.")] = None,
+    delay: Delay = 0.1,
+    public_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The site's public URL, used in links. Required for a build folder."),
+    ] = None,
     public_path: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Export only these paths. Repeatable.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Also replace files that you wrote or edited.")
+        bool, typer.Option("--overwrite", help="Also replace files that Stylo did not write, or that you have edited.")
     ] = False,
-    policies: Annotated[Path | None, typer.Option(help="The rules. Default: ./policies.yaml, or built-in.")] = None,
+    policies: Policies = None,
     templates: Templates = None,
     config: Config = None,
 ) -> None:
-    """Write a site's public pages as .md files, with llms.txt, llms-full.txt and sitemap.md.
+    """Save a site's public pages as .md files, with llms.txt, llms-full.txt and sitemap.md.
 
-    Run it again to update DIR. It replaces the files that it wrote, and removes those whose pages were withdrawn.
+    Run it again to update DIR. It replaces its own files, and deletes those whose pages are gone.
     """
     settings = load_settings(
         config, public_url=public_url, public_paths=public_path or None, policies=policies, templates=templates
@@ -54,7 +58,7 @@ def export(
     if "://" in source or not Path(source).is_dir():
         _run(source, source, folder, settings, options, delay, overwrite)
     elif not settings.public_url:
-        fail(f"{source} is a folder, so links need the site's address; add --public-url https://example.com")
+        fail(f"{source} is a folder, so links need the site's URL; add --public-url https://example.com")
     else:
         with serving(Path(source), split_prefix(settings.public_url)[1]) as url:
             options = replace(options, last_paths=folder_pages(Path(source)))
@@ -80,7 +84,7 @@ def _run(
     except KeyboardInterrupt:
         _report_files(exporter)
         say(
-            f"stylo: interrupted after {_pages_written(exporter)}. Withdrawn pages may remain in {folder}, "
+            f"stylo: interrupted after {_pages_written(exporter)}. Deleted pages may remain in {folder}, "
             "and its lists may be out of date; run the export again.",
             err=True,
         )
@@ -91,7 +95,7 @@ def _run(
     if problem or not exporter.found_pages:
         _report_files(exporter)
         why = [*exporter.skipped, *exporter.failures][:MAX_LISTED]
-        fail("\n".join([problem or f"{source} gave no public page that the rules give as Markdown", *why]))
+        fail("\n".join([problem or f"{source} has no public page that the rules would serve as Markdown", *why]))
     if source != url:  # A build folder is served at an address that means nothing to the operator.
         exporter.failures = [failure.removeprefix(url.rstrip("/")) for failure in exporter.failures]
     _report_export(folder, exporter, crawler)
@@ -114,7 +118,7 @@ def _report_export(folder: Path, exporter: Exporter, crawler: Crawler) -> None:
     lists = ", ".join(name for name in ("llms.txt", "llms-full.txt", "sitemap.md") if name in exporter.written)
     say(f"{_pages_written(exporter)} exported to {folder}" + (f", with {lists}" if lists else ""))
     if crawler.waiting:
-        say(f"{crawler.waiting} more addresses were not visited; raise --max-pages")
+        say(f"{crawler.waiting} more URLs were not visited; raise --max-pages")
     _report_files(exporter)
     report("Not written", exporter.skipped)
     report("Not fetched or not rendered", exporter.failures)

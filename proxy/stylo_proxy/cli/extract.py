@@ -12,7 +12,7 @@ from typer import Argument, Option
 from stylo_extract.api import SKIPPABLE_STEPS, Result, check_selector, convert
 from stylo_extract.common import Options, PageTooLarge, Profile, fold
 from stylo_proxy.cli.pages import check_address, is_url, load_page_and_headers
-from stylo_proxy.cli.shared import fail, say
+from stylo_proxy.cli.shared import PageUrl, fail, say
 
 if TYPE_CHECKING:
     from stylo_proxy.http.headers import Headers
@@ -20,18 +20,23 @@ if TYPE_CHECKING:
 
 
 def extract(
-    source: Annotated[str, Argument(metavar="FILE|URL|-", help="The page. A dash reads standard input.")],
-    url: Annotated[str | None, Option(help="The page's address, against which links are resolved.")] = None,
-    profile: Annotated[str, Option(help="rag-full, main-content-only or agent-navigation.")] = "rag-full",
+    source: Annotated[str, Argument(metavar="FILE|URL|-", help="The HTML page. Use - for standard input.")],
+    url: PageUrl = None,
+    profile: Annotated[
+        str, Option(metavar="NAME", help="What to keep: rag-full, main-content-only or agent-navigation.")
+    ] = "rag-full",
     selector: Annotated[str | None, Option(metavar="CSS", help="Take the content from these elements.")] = None,
     images: Annotated[bool, Option(help="Keep images.")] = True,
-    links: Annotated[bool, Option(help="Keep links. Without them their text stays.")] = True,
+    links: Annotated[bool, Option(help="Keep links. With --no-links, only their text is kept.")] = True,
     as_json: Annotated[bool, Option("--json", help="Print Markdown, text, HTML, metadata and timing as JSON.")] = False,
-    explain: Annotated[bool, Option("--explain", help="Say what each step removed, and why.")] = False,
-    skip: Annotated[list[str] | None, Option(metavar="STEP", help="Turn a step off. May be repeated.")] = None,
+    explain: Annotated[bool, Option("--explain", help="List what was removed and why, on standard error.")] = False,
+    skip: Annotated[
+        list[str] | None,
+        Option(metavar="STEP", help=f"Turn off a step. Repeatable. Steps: {', '.join(SKIPPABLE_STEPS)}."),
+    ] = None,
     render: Annotated[bool, Option("--render", help="Run the page's scripts in headless Chromium first.")] = False,
     allow: Annotated[
-        list[str] | None, Option(metavar="HOST", help="Another host that a rendered page may load from. Repeatable.")
+        list[str] | None, Option(metavar="HOST", help="With --render, let the page load from this host. Repeatable.")
     ] = None,
 ) -> None:
     """Convert a file, a URL or standard input to Markdown."""

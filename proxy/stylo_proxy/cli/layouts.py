@@ -21,9 +21,15 @@ from stylo_extract.api import (
 from stylo_proxy.cli.shared import Config, State, StoreUrl, checked_host, fail, say
 from stylo_proxy.settings import load_settings
 
-app = typer.Typer(help="Inspect, forget, export and import learned layouts.", no_args_is_help=True)
-AnyHost = Annotated[str | None, typer.Argument(help="One host; all by default.")]
-Id = Annotated[str | None, typer.Argument(help="One layout; all of the host's by default.")]
+app = typer.Typer(help="List, delete, export and import learned layouts.", no_args_is_help=True)
+Host = Annotated[str, typer.Argument(metavar="HOST", help="The site's host name.")]
+AnyHost = Annotated[str | None, typer.Argument(metavar="[HOST]", help="A host name. Default: all hosts.")]
+ExportFile = Annotated[
+    typer.FileBinaryRead, typer.Argument(metavar="FILE", help="The JSON file. Use - for standard input.")
+]
+Id = Annotated[
+    str | None, typer.Argument(metavar="[LAYOUT]", help="A layout's id. Default: all of the host's layouts.")
+]
 _ATTEMPTS = 20
 
 
@@ -33,7 +39,7 @@ def layout_store(
 ) -> Iterator[LayoutStore]:
     location = load_settings(config, state=state, store=url).layout_store
     if is_missing := isinstance(location, Path) and not create and not location.exists():
-        say(f"There is no store at {location}; name the gateway's folder with --state.", err=True)
+        say(f"There is no store at {location}; give the gateway's state folder with --state.", err=True)
     try:
         with closing(open_layout_store(None if is_missing else location)) as store:
             yield store
@@ -52,7 +58,7 @@ def _chosen(known: HostLayouts, name: str | None) -> list[str]:
 
 def _line(known: HostLayouts, name: str, hits: int) -> str:
     layout = known.layouts[name]
-    notes = {"fitted": [], "gathering": ["(gathering pages)"], "unfit": ["(classified: no selectors fit)"]}
+    notes = {"fitted": [], "gathering": ["(needs more pages)"], "unfit": ["(not used: no selectors fit)"]}
     status = " ".join([", ".join(layout.selectors), *notes[layout.state]]).strip()
     return f"{known.host:28} {layout.id:8} {layout.version:7} {hits:8}  {status}"
 
@@ -72,13 +78,13 @@ def print_layouts(store: LayoutStore, host: str | None) -> None:
 
 @app.command("list")
 def list_(host: AnyHost = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
-    """List the layouts with their hits."""
+    """List the layouts, and how many pages each has served."""
     with layout_store(config, state, store) as opened:
         print_layouts(opened, host)
 
 
 @app.command()
-def show(host: str, layout: Id = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
+def show(host: Host, layout: Id = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
     """Show a host's selectors and version history."""
     with layout_store(config, state, store) as opened:
         [known] = _hosts(opened, host)
@@ -92,8 +98,8 @@ def show(host: str, layout: Id = None, state: State = None, store: StoreUrl = No
 
 
 @app.command()
-def forget(host: str, layout: Id = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
-    """Forget a host's layouts. A running gateway learns them again."""
+def forget(host: Host, layout: Id = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
+    """Delete a host's layouts. A running gateway learns them again."""
     with layout_store(config, state, store) as opened:
         for _ in range(_ATTEMPTS):  # until no gateway writes in between
             [known] = _hosts(opened, host)
@@ -106,14 +112,14 @@ def forget(host: str, layout: Id = None, state: State = None, store: StoreUrl = 
 
 @app.command()
 def export(host: AnyHost = None, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
-    """Print the layouts that have selectors, as JSON."""
+    """Print the learned layouts as JSON."""
     with layout_store(config, state, store) as opened:
         typer.echo(export_layouts(_hosts(opened, host)))
 
 
 @app.command("import")
-def import_(file: typer.FileBinaryRead, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
-    """Add the layouts in a file that `export` wrote."""
+def import_(file: ExportFile, state: State = None, store: StoreUrl = None, config: Config = None) -> None:
+    """Import a file written by `stylo layouts export`."""
     try:
         hosts = parse_layout_export(file.read())
     except ValidationError as error:

@@ -14,15 +14,29 @@ from stylo_proxy.settings import address_of, load_settings, refuse_own_address
 
 
 def mitmproxy(
-    options: Annotated[list[str] | None, typer.Argument(metavar="[-- OPTIONS]", help="For mitmdump.")] = None,
-    origin: Annotated[str | None, typer.Option(help="The site to serve. With none set, a forward proxy.")] = None,
-    listen: Annotated[str | None, typer.Option(help="Where clients connect. Default: 127.0.0.1:8080.")] = None,
-    policies: Annotated[Path | None, typer.Option(help="The rules. Each mode has its own default.")] = None,
+    options: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- OPTIONS]", help="Options to pass to mitmdump.")
+    ] = None,
+    origin: Annotated[str | None, typer.Option(metavar="URL", help="Run as a reverse proxy for this site.")] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="The address to listen on. Default: 127.0.0.1:8080.")
+    ] = None,
+    policies: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The rules file. Forward and reverse mode have different default rules."),
+    ] = None,
     templates: Templates = None,
-    state: Annotated[Path | None, typer.Option(help="Keep learned layouts here. Default: in memory.")] = None,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save learned layouts in this folder. Default: keep them in memory."),
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Run mitmdump with Stylo's addon: a proxy that gives your own agents Markdown from any site, or a site's front."""
+    """Run Stylo as a mitmproxy addon.
+
+    Without an origin, it is a forward proxy that gives your own agents Markdown from any site. With an origin, it is a
+    reverse proxy for that site.
+    """
     if sys.version_info < (3, 12):
         fail(
             f"mitmproxy needs Python 3.12 or later, and this is {sys.version.split()[0]}; in the checkout, run:\n"

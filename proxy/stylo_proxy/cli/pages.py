@@ -23,7 +23,7 @@ def is_url(source: str) -> bool:
 
 
 def load_page(source: str) -> tuple[bytes, str | None, str | None]:
-    """A page's HTML, its address if it has one, and the charset that its server named."""
+    """A page's HTML, its URL if it has one, and the charset that its server named."""
     return load_page_and_headers(source)[:3]
 
 
@@ -66,7 +66,7 @@ def html_of(reply: "FetchResult") -> bytes:
 
 def check_address(url: str | None) -> None:
     if url and not re.match(r"https?://[^/\s]", url, re.I):
-        fail(f"--url {url!r} is not a full address; begin it with https:// and the host")
+        fail(f"--url {url!r} is not a full URL; begin it with https:// and the host")
 
 
 def _unless_empty_or_binary(body: bytes, source: str) -> bytes:

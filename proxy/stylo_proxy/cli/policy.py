@@ -7,69 +7,70 @@ from urllib.parse import urlsplit
 
 import typer
 
-from stylo_extract.common import ConfigError, entry_lines, read_config
-from stylo_proxy.cli.shared import Config
+from stylo_extract.common import ConfigError, read_config
+from stylo_proxy.admin.policy_check import check_policy
+from stylo_proxy.cli.shared import Config, Policies
 from stylo_proxy.cli.tables import print_table
-from stylo_proxy.conversion.rendering import NOTHING_PUBLIC
 from stylo_proxy.detect.address import parse_address
 from stylo_proxy.detect.detector import Detector
 from stylo_proxy.policy.access_log import read_log
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.explain import headers_of, judge, outcome, trace, verification
-from stylo_proxy.policy.format import Action, Render
-from stylo_proxy.policy.lint import LintWarning, lint
+from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.replay import LogReplay
 from stylo_proxy.policy.rules import Policy, built_in_rules, load_policy, parse_policy
-from stylo_proxy.render.renderer import what_is_missing
 from stylo_proxy.settings import load_settings
 
-app = typer.Typer(help="Check the rules, explain a request, replay an access log.", no_args_is_help=True)
-
-Policies = Annotated[Path | None, typer.Option(help="The rules. By default ./policies.yaml, or the built-in ones.")]
+app = typer.Typer(help="Check your rules, and try them on a request or an access log.", no_args_is_help=True)
 
 
 @app.command()
 def check(
-    file: Annotated[Path | None, typer.Argument(help="The same as --policies.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The rules file, as with --policies.")] = None,
     policies: Policies = None,
     config: Config = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 on warnings as well as errors.")] = False,
 ) -> None:
-    """Validate the rules, and warn of those that are shadowed or would send people Markdown."""
+    """Validate the rules, and warn about likely mistakes."""
     settings = load_settings(config, policies=file or policies)
     source = read_config(settings.policies) if settings.policies else built_in_rules()
     name = str(settings.policies or "built-in rules")
     policy = parse_policy(source, name)
-    lines = entry_lines(source, "rules", len(policy.matchers))
-    warnings = list(lint(policy, settings.detection))
-    missing = what_is_missing(settings.render)
-    # Without a settings file, the gateway may be given its public paths by a flag.
-    if not missing and (settings.origin or settings.origins) and not settings.has_public_paths:
-        missing = NOTHING_PUBLIC
-    if policy.renders and missing:
-        rendering = [(n, m.name) for n, m in enumerate(policy.matchers) if m.rule.render is not Render.NEVER]
-        warnings += [LintWarning(n, f"rule {rule!r} will not render: {missing}") for n, rule in rendering]
-    for position, message in warnings:
-        print(f"{name}:{lines[position]}: warning: {message}")
+    warnings = check_policy(policy, source, settings)
+    for line, message in warnings:
+        print(f"{name}:{line}: warning: {message}")
     mode = "; in dry run, so every request passes" if policy.dry_run else ""
-    print(f"{name}: {_plural(len(lines), 'rule')}, {_plural(len(warnings), 'warning')}{mode}")
+    print(f"{name}: {_plural(len(policy.matchers), 'rule')}, {_plural(len(warnings), 'warning')}{mode}")
     raise typer.Exit(1 if strict and warnings else 0)
 
 
 @app.command()
 def explain(
-    url: Annotated[str, typer.Argument(help="A URL or a path. Nothing is fetched from it.")] = "/",
+    url: Annotated[str, typer.Argument(metavar="[URL]", help="The request's URL or path. It is not fetched.")] = "/",
     client: Annotated[
-        str | None, typer.Option("--client", "-c", help="chrome, firefox, safari, or a bot's name such as GPTBot.")
+        str | None,
+        typer.Option(
+            "--client",
+            "-c",
+            metavar="NAME",
+            help="Use this client's headers: chrome, firefox, safari, or a bot such as GPTBot.",
+        ),
     ] = None,
-    user_agent: Annotated[str | None, typer.Option("--user-agent", "-A", help="The User-Agent header.")] = None,
-    header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'. Repeatable.")] = None,
-    ip: Annotated[str | None, typer.Option(help="The client's address, for verification if that is on.")] = None,
-    method: str = "GET",
+    user_agent: Annotated[
+        str | None, typer.Option("--user-agent", "-A", metavar="TEXT", help="The User-Agent header.")
+    ] = None,
+    header: Annotated[
+        list[str] | None,
+        typer.Option("--header", "-H", metavar="HEADER", help="A request header, as 'Name: value'. Repeatable."),
+    ] = None,
+    ip: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The client's IP address, used if verification is on.")
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="The HTTP method.")] = "GET",
     policies: Policies = None,
     config: Config = None,
 ) -> None:
-    """Show the verdict on one request, its reasons, and why each rule did or did not match."""
+    """Show how one request would be handled, rule by rule."""
     if ip and not parse_address(ip):
         raise typer.BadParameter(f"{ip!r} is not an IP address", param_hint="--ip")
     scheme, host, target = _split_url(url)
@@ -96,17 +97,23 @@ def explain(
 @app.command()
 def replay(
     logs: Annotated[
-        list[Path], typer.Argument(help="Logs in the combined format, plain or gzip. - is standard input.")
+        list[Path],
+        typer.Argument(
+            metavar="LOG...", help="Access logs in the combined format, plain or gzipped. Use - for standard input."
+        ),
     ],
-    host: Annotated[str, typer.Option(help="The site's host, for rules that test it.")] = "",
+    host: Annotated[
+        str, typer.Option(metavar="NAME", help="The site's host name, for rules with a host condition.")
+    ] = "",
     trusted_proxy: Annotated[
-        list[str] | None, typer.Option(help="A proxy whose logged X-Forwarded-For to believe. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="CIDR", help="Trust the X-Forwarded-For logged for this proxy. Repeatable."),
     ] = None,
-    top: Annotated[int, typer.Option(min=1, help="How many clients to list.")] = 25,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many clients to list.")] = 25,
     policies: Policies = None,
     config: Config = None,
 ) -> None:
-    """Report who is in an access log, and what the rules would have done with them."""
+    """Show what the rules would have done with an access log."""
     settings = load_settings(config, policies=policies, trusted_proxies=trusted_proxy or None)
     policy = load_policy(settings.policies)
     totals = LogReplay(policy, settings.detection, settings.trusted_proxies, host)
@@ -115,7 +122,7 @@ def replay(
             totals.add(entry)
     if not totals.requests:
         raise ConfigError(
-            f"{logs[0]}: no line holds a request with a User-Agent field; the log must be in the combined format:\n"
+            f"{logs[0]}: no line contains a request with a User-Agent field; the log must be in the combined format:\n"
             '  203.0.113.9 - - [25/Dec/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 512 "-" "curl/8.5.0"'
         )
     _report(totals, policy, top)

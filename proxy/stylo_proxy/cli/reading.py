@@ -18,8 +18,8 @@ _HEADERS = {"Accept": "text/markdown, text/html;q=0.9, text/plain;q=0.5, */*;q=0
 _IS_MARKDOWN = {".md": True, ".markdown": True, ".txt": True, ".html": False, ".htm": False, ".xhtml": False}
 _SHELL = (
     "This page is an empty {} shell: its content appears only once its scripts have run, so a crawler that runs none "
-    "finds nothing here. To read it as a browser draws it: stylo extract --render URL | stylo view -\n"
-    "For the gateway to do the same, give its rule render: auto."
+    "finds nothing here. To read it as a browser would: stylo extract --render URL | stylo view -\n"
+    "To render it in the gateway, add render: auto to the rule."
 )
 
 
@@ -38,13 +38,17 @@ class ViewedPage:
             target = urljoin(self.place, link) if is_url(self.place) else link
             parts = urlsplit(target)
         except ValueError:
-            fail(f"{link} is not an address")
+            fail(f"{link} is not a valid URL")
         if is_url(target):
             return target
         if parts.scheme or parts.netloc or is_url(self.place):
             fail(f"{link} is not a web page")
         path = Path(self.place).absolute().parent / unquote(parts.path).replace("\0", "")
-        return str(path) if path.is_file() else fail(f"{path} is not a file; --url gives a saved page its address")
+        return (
+            str(path)
+            if path.is_file()
+            else fail(f"{path} is not a file; use --url to give the saved page's original URL")
+        )
 
 
 def read(source: str, url: str | None = None) -> ViewedPage:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stylo_proxy.cli.shared import Policies, State, Templates
 from stylo_proxy.settings import DEFAULT_ADMIN, PUBLIC_PATH_HINT, ListenAddress, Settings, load_settings
 
 if TYPE_CHECKING:
@@ -21,27 +22,38 @@ def _option(metavar: str, text: str) -> Any:
 
 def serve(
     context: typer.Context,
-    origin: Annotated[str | None, _option("URL", "The site to stand in front of.")] = None,
-    listen: Annotated[str | None, _option("HOST:PORT", "Where visitors connect. Default: 127.0.0.1:8080.")] = None,
-    policies: Annotated[Path | None, _option("FILE", "The rules. Default: ./policies.yaml, or built-in.")] = None,
-    templates: Annotated[Path | None, _option("DIR", "Per-host templates. Default: ./templates.")] = None,
-    state: Annotated[Path | None, _option("DIR", "Layouts, statistics, the token. Default: ./.stylo.")] = None,
-    store: Annotated[str | None, _option("URL", "A redis:// server that replicas share.")] = None,
-    workers: Annotated[int | None, _option("N", "Processes that accept requests. Default: 1.")] = None,
-    trusted_proxy: Annotated[list[str] | None, _option("CIDR", "Believe its X-Forwarded-*. Repeatable.")] = None,
+    origin: Annotated[str | None, _option("URL", "The URL of your own web server.")] = None,
+    listen: Annotated[str | None, _option("HOST:PORT", "The address to listen on. Default: 127.0.0.1:8080.")] = None,
+    policies: Policies = None,
+    templates: Templates = None,
+    state: State = None,
+    store: Annotated[str | None, _option("URL", "A redis:// URL, to share data between several Stylo servers.")] = None,
+    workers: Annotated[int | None, _option("N", "The number of worker processes. Default: 1.")] = None,
+    trusted_proxy: Annotated[
+        list[str] | None, _option("CIDR", "Trust X-Forwarded-* headers from this proxy. Repeatable.")
+    ] = None,
     public_path: Annotated[
-        list[str] | None, _option("GLOB", "Paths that nothing in front guards, such as '/*'. Repeatable.")
+        list[str] | None,
+        _option(
+            "GLOB",
+            "Paths that no login or IP restriction in front of Stylo protects, such as '/docs/*'. "
+            "Only these are crawled, listed in /llms.txt and loaded when rendering. Repeatable.",
+        ),
     ] = None,
-    public_url: Annotated[str | None, _option("URL", "The scheme, host and any path prefix for links.")] = None,
+    public_url: Annotated[
+        str | None, _option("URL", "The site's public URL, used in links. It may include a path prefix.")
+    ] = None,
     admin: Annotated[
-        str | None, _option("HOST:PORT|off", f"Console, API, health, metrics. Default: {DEFAULT_ADMIN}.")
+        str | None, _option("HOST:PORT|off", f"The address for the console, API and metrics. Default: {DEFAULT_ADMIN}.")
     ] = None,
-    origin_host: Annotated[str | None, _option("HOST", "Send the origin this Host, not the visitor's.")] = None,
-    origin_ca: Annotated[Path | None, _option("FILE", "Authorities to trust for an https origin.")] = None,
-    tls_cert: Annotated[Path | None, _option("FILE", "Serve HTTPS with this certificate chain.")] = None,
-    tls_key: Annotated[Path | None, _option("FILE", "The certificate's key.")] = None,
-    log_format: Annotated[str | None, _option("text|json", "Default: text.")] = None,
-    config: Annotated[Path | None, _option("FILE", "A settings file. Flags and STYLO_* variables outrank it.")] = None,
+    origin_host: Annotated[
+        str | None, _option("HOST", "The Host header for the origin. Default: the visitor's.")
+    ] = None,
+    origin_ca: Annotated[Path | None, _option("FILE", "CA certificates (PEM) to trust for an https origin.")] = None,
+    tls_cert: Annotated[Path | None, _option("FILE", "Serve HTTPS with this certificate chain (PEM).")] = None,
+    tls_key: Annotated[Path | None, _option("FILE", "The certificate's private key (PEM).")] = None,
+    log_format: Annotated[str | None, _option("text|json", "The format of the request log. Default: text.")] = None,
+    config: Annotated[Path | None, _option("FILE", "A settings file. Flags and STYLO_* variables override it.")] = None,
 ) -> None:
     """Run the gateway in front of a site."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload that comes during start-up has nothing to do

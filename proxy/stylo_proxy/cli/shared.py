@@ -6,10 +6,31 @@ from typing import Annotated, NoReturn
 
 import typer
 
-Config = Annotated[Path | None, typer.Option("--config", help="The settings file.")]
-Templates = Annotated[Path | None, typer.Option("--templates", help="The folder of templates.")]
-State = Annotated[Path | None, typer.Option("--state", help="The gateway's state folder.")]
-StoreUrl = Annotated[str | None, typer.Option("--store", help="A redis:// URL, if the gateway uses one.")]
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The settings file.")]
+Policies = Annotated[
+    Path | None,
+    typer.Option("--policies", metavar="FILE", help="The rules file. Default: ./policies.yaml, or the built-in rules."),
+]
+Templates = Annotated[
+    Path | None, typer.Option("--templates", metavar="DIR", help="The templates folder. Default: ./templates.")
+]
+State = Annotated[
+    Path | None,
+    typer.Option("--state", metavar="DIR", help="The folder where Stylo keeps its data. Default: ./.stylo."),
+]
+StoreUrl = Annotated[
+    str | None,
+    typer.Option("--store", metavar="URL", help="The redis:// URL of the shared store, if the gateway uses one."),
+]
+PageUrl = Annotated[
+    str | None, typer.Option("--url", metavar="URL", help="The page's URL, used to resolve relative links.")
+]
+Delay = Annotated[
+    float,
+    typer.Option(
+        "--delay", min=0, metavar="SECONDS", help="The pause between requests. robots.txt may make it longer."
+    ),
+]
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 

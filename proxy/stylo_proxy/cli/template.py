@@ -21,9 +21,11 @@ from stylo_proxy.cli.pages import load_page
 from stylo_proxy.cli.shared import Config, State, StoreUrl, Templates, checked_host, fail, say
 from stylo_proxy.settings import load_settings
 
-app = typer.Typer(help="Add, list, show, remove, suggest and test per-host templates.", no_args_is_help=True)
-Host = Annotated[str, typer.Argument(help="example.com, or '*.example.com'.")]
-_PAGES = typer.Argument(metavar="FILE|URL...", help="Sample pages.")
+app = typer.Typer(help="Create and test templates, which say where a site's content is.", no_args_is_help=True)
+Host = Annotated[
+    str, typer.Argument(metavar="HOST", help="The site's host name, such as example.com or '*.example.com'.")
+]
+_PAGES = typer.Argument(metavar="FILE|URL...", help="Sample pages, as files or URLs.")
 
 
 def _folder(config: Path | None, templates: Path | None) -> TemplateFolder:
@@ -48,13 +50,20 @@ def _existing(folder: TemplateFolder, host: str) -> Path:
 @app.command()
 def add(
     host: Host,
-    selector: Annotated[list[str], typer.Option(help="CSS; may be given several times.")],
-    role: Annotated[str, typer.Option(help="MainContent, Boilerplate, Title...")] = "MainContent",
-    path: Annotated[list[str] | None, typer.Option(help="Only on paths that match this glob.")] = None,
+    selector: Annotated[list[str], typer.Option(metavar="CSS", help="A CSS selector. Repeatable.")],
+    role: Annotated[
+        str, typer.Option(metavar="NAME", help="What the matched elements are, such as MainContent or Boilerplate.")
+    ] = "MainContent",
+    path: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Apply the rule only on these paths. Repeatable.")
+    ] = None,
     templates: Templates = None,
     config: Config = None,
 ) -> None:
-    """Add a rule to a host's template, keeping its comments."""
+    """Add a rule to a host's template.
+
+    Creates the template if needed, and keeps its comments.
+    """
     host = checked_host(host)
     for flag, check, values in (("--selector", check_selector, selector), ("--path", check_path_glob, path or [])):
         try:
@@ -106,13 +115,18 @@ def remove(host: Host, templates: Templates = None, config: Config = None) -> No
 def suggest_template(
     host: Host,
     pages: Annotated[list[str] | None, _PAGES] = None,
-    write: Annotated[bool, typer.Option("--write", help="Save it in the templates folder, where it is live.")] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="Save the template. A running gateway starts to use it.")
+    ] = False,
     templates: Templates = None,
     state: State = None,
     store: StoreUrl = None,
     config: Config = None,
 ) -> None:
-    """Print a commented template, from sample pages or else from what was learned."""
+    """Suggest a template from sample pages.
+
+    Three or four pages of the same kind work best. Without pages, uses the host's learned layouts.
+    """
     host = checked_host(host)
     if pages:
         text = suggest_from_pages(host, [load_page(page) for page in pages])
@@ -136,11 +150,18 @@ def suggest_template(
 def test(
     host: Host,
     pages: Annotated[list[str], _PAGES],
-    url: Annotated[str | None, typer.Option(help="The address or path of the files, for rules with `paths`.")] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="The URL or path of the sample files, for rules with `paths`."),
+    ] = None,
     templates: Templates = None,
     config: Config = None,
 ) -> None:
-    """Show what each selector matches and the Markdown. Fails if a selector matches nothing."""
+    """Try a template on sample pages.
+
+    Shows what each selector matches, the Markdown, and how it differs from automatic extraction. Exits with 1 if a
+    selector matches nothing, or if a page falls back to automatic extraction.
+    """
     folder = _folder(config, templates)
     host = checked_host(host)
     own = _path(folder, host).exists()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stylo_proxy.cli.pages import check_address, is_url
-from stylo_proxy.cli.shared import say
+from stylo_proxy.cli.shared import PageUrl, say
 
 if TYPE_CHECKING:
     from stylo_proxy.cli.reading import ViewedPage
@@ -18,12 +18,17 @@ _KEYS = "l links · s source · p page · b back · q quit"
 
 
 def view(
-    place: Annotated[str, typer.Argument(metavar="URL|FILE|-", help="HTML or Markdown. A dash reads standard input.")],
-    source: Annotated[bool, typer.Option("--source", help="Show the Markdown itself.")] = False,
-    url: Annotated[str | None, typer.Option(help="The page's address, against which links are resolved.")] = None,
-    pager: Annotated[bool, typer.Option(help="On a terminal, page the text and offer to follow its links.")] = True,
+    place: Annotated[
+        str, typer.Argument(metavar="URL|FILE|-", help="An HTML or Markdown page. Use - for standard input.")
+    ],
+    source: Annotated[bool, typer.Option("--source", help="Show the Markdown source.")] = False,
+    url: PageUrl = None,
+    pager: Annotated[bool, typer.Option(help="In a terminal, use a pager and let you follow links.")] = True,
 ) -> None:
-    """Read a page in the terminal, as an agent gets it. Asks for Markdown, and converts HTML if that comes."""
+    """Show a page in the terminal as an agent would get it.
+
+    Asks the server for Markdown. If the server sends HTML, converts it locally.
+    """
     from stylo_proxy.cli.reading import read
     from stylo_proxy.cli.screen import Screen
 

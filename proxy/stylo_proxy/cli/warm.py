@@ -10,7 +10,7 @@ import typer
 from stylo_extract.api import Learner
 from stylo_proxy.cli.crawling import MAX_LISTED, crawl, make_crawler, report
 from stylo_proxy.cli.layouts import layout_store, print_layouts
-from stylo_proxy.cli.shared import Config, State, StoreUrl, Templates, checked_host, fail, say
+from stylo_proxy.cli.shared import Config, Delay, State, StoreUrl, Templates, checked_host, fail, say
 from stylo_proxy.conversion.types import Fallback, MarkdownPage
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action
@@ -22,17 +22,23 @@ from stylo_proxy.site.scope import CrawlScope
 
 
 def warm(
-    url: Annotated[str, typer.Argument(help="A page to start from, or a sitemap.")],
-    max_pages: Annotated[int, typer.Option(min=1, help="Stop after this many pages.")] = 200,
-    delay: Annotated[float, typer.Option(min=0, help="Seconds between requests; robots.txt may ask for more.")] = 0.1,
+    url: Annotated[str, typer.Argument(metavar="URL", help="The URL of a start page or sitemap.")],
+    max_pages: Annotated[int, typer.Option(min=1, metavar="N", help="Stop after this many pages.")] = 200,
+    delay: Delay = 0.1,
     queries: Annotated[bool, typer.Option("--queries", help="Follow links that have a query string.")] = False,
-    host: Annotated[str | None, typer.Option(help="The name that visitors use, if URL names the origin.")] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The site's public host name, if URL points straight at the origin."),
+    ] = None,
     templates: Templates = None,
     state: State = None,
     store: StoreUrl = None,
     config: Config = None,
 ) -> None:
-    """Crawl a site politely, and learn its layouts before the crawlers come."""
+    """Crawl a site to learn its layouts in advance.
+
+    Makes one request at a time, and obeys robots.txt.
+    """
     settings = load_settings(config, templates=templates, state=state, store=store)
     site = host and f"{url.partition(':')[0].lower()}://{checked_host(host)}"
     scope = CrawlScope.for_command(load_policy(settings.policies), settings, site, url)

@@ -6,12 +6,12 @@ from stylo_proxy.http.fetch import BadCertificate
 _NOT_YET_VALID = ("is not valid yet", "Check this machine's clock, and then the dates of the certificate.")
 _EXPIRED = (
     "has expired",
-    "Renew it, and any expired certificate in its chain. If you already have, reload the server that ends TLS.",
+    "Renew it, and any expired certificate in its chain. If you already have, reload the server that terminates TLS.",
 )
 _WRONG_NAME = (
     "was issued for another name",
-    "Check the site by a name that the certificate lists, or have one issued that lists this name. "
-    "If a server has several, make sure that it picks the right one.",
+    "Use a host name that the certificate lists, or get a certificate for this name. "
+    "If the server has several certificates, make sure that it picks the right one.",
 )
 _SELF_SIGNED = (
     "is self-signed, so its issuer is unknown",

@@ -20,7 +20,7 @@ from stylo_proxy.site.robots import RobotsFile
 
 MAX_ROBOTS_BYTES = 500 << 10  # as much as RFC 9309 requires a crawler to read
 _MARKED_URL = re.compile(rf"(https?://[^/\s]{{1,300}})(/[^\s>]{{0,2000}}){PARAMETER}=")
-_LOG = "Stylo's log gives the rule and the outcome of each request"
+_LOG = "Stylo's log shows the rule and the outcome for each request"
 
 
 def run_checks(observed: Observations) -> list[tuple[str, CheckResult]]:
@@ -30,16 +30,16 @@ def run_checks(observed: Observations) -> list[tuple[str, CheckResult]]:
 def _people(observed: Observations) -> CheckResults:
     page = observed.page
     if poisoned := next(filter(is_markdown, [page, observed.page_at_end or page]), None):
-        fix = "Purge the cache in front now, and keep Markdown out of it. Without a cache, a rule matches people: "
+        fix = "Purge the cache in front now, and keep Markdown out of it. If there is no cache, a rule matches people: "
         yield fail("A browser gets Markdown" + _hit(poisoned), fix + "try stylo policy explain.")
     elif is_page(page):
         yield ok("A browser gets HTML")
     elif observed.bad_certificate:
         yield explain_certificate(observed.bad_certificate)
     elif page.status == 200 and not responses.challenge(page):
-        yield stop(f"This is {describe(page)}, not a page", "Give the address of an HTML page.")
+        yield stop(f"This is {describe(page)}, not a page", "Give the URL of an HTML page.")
     elif "location" in page.headers and 300 <= page.status < 400:
-        fix = f"If that is your site's public address, check it instead. Otherwise: {fixes.SITE_URL}"
+        fix = f"If that is your site's public URL, check it instead. Otherwise: {fixes.SITE_URL}"
         yield stop(f"A browser is sent elsewhere, by {describe(page)}", fix)
     elif not page.status and page.body.endswith(b"redirects"):
         yield fail("A browser is redirected in a loop", fixes.SITE_URL)
@@ -48,9 +48,9 @@ def _people(observed: Observations) -> CheckResults:
         yield stop(f"Even as a browser, this command gets {describe(page)}", fix)
     else:
         fix = {
-            0: "Check the address, and that Stylo and whatever stands in front are running.",
+            0: "Check the URL, and that Stylo and any proxy in front of it are running.",
             421: "Stylo has no origin for this host. Add it under origins, or have the proxy in front pass Host on.",
-        }.get(page.status, f"Check the address, and that the origin is up; {_LOG}.")
+        }.get(page.status, f"Check the URL, and that the origin is up; {_LOG}.")
         yield fail(f"A browser gets {describe(page)}", fix)
     if observed.search_engine and is_markdown(observed.search_engine):
         fix = "Search engines advise against that. Take search_engine out of the rule's types."
@@ -61,7 +61,7 @@ def _markdown(observed: Observations) -> CheckResults:
     served = _where(observed.ai_clients, is_markdown)
     missed = _where(observed.ai_clients, is_page)
     if served:
-        yield ok(f"It goes to {', '.join(served)}" + _token_counts(next(iter(served.values()))))
+        yield ok(f"Markdown goes to {', '.join(served)}" + _token_counts(next(iter(served.values()))))
     for reason in dict.fromkeys(filter(None, map(responses.fallback, missed.values()))):
         names = [name for name, reply in missed.items() if responses.fallback(reply) == reason]
         text = f"HTML goes to {', '.join(names)}, since Stylo did not convert the page ({reason})"
@@ -88,7 +88,7 @@ def _markdown(observed: Observations) -> CheckResults:
         fix = "Have the proxy or CDN in front pass User-Agent on, and keep a rule with types: [AiBot]."
         yield fail(text, fix)
     else:
-        fix = f"Expected if your rules say so, or if verification shows this command to be an impostor; {_LOG}."
+        fix = f"Expected if your rules say so, or if verification finds that this is not the real crawler; {_LOG}."
         yield note(text, fix)
 
 
@@ -96,10 +96,10 @@ def _blocking(observed: Observations) -> CheckResults:
     refused = _where(observed.ai_clients, lambda reply: not is_markdown(reply) and not is_page(reply))
     by_rule = _where(refused, responses.is_stylos_refusal)
     if by_rule:
-        yield note(f"A block or throttle rule seems to answer: {_outcomes(by_rule)}", f"{_LOG}.")
+        yield note(f"A block or throttle rule seems to apply: {_outcomes(by_rule)}", f"{_LOG}.")
     if others := _where(refused, lambda reply: not responses.is_stylos_refusal(reply)):
         fix = fixes.allow_bots(next(iter(others.values())))
-        yield fail(f"Something other than Stylo's rules refuses: {_outcomes(others)}", fix)
+        yield fail(f"Something other than Stylo's rules refuses requests: {_outcomes(others)}", fix)
     if observed.ai_clients and not refused:
         yield ok("No AI client is refused")
     if observed.robots and observed.robots.status == 200:
@@ -119,10 +119,10 @@ def _vary(observed: Observations) -> CheckResults:
         fix = "Stylo sends it, so something in front removes or replaces it. Let Vary through."
         yield fail("The Markdown has no Vary: Accept", fix)
     elif _varies(observed.page, "accept"):
-        yield ok("Both forms carry Vary: Accept")
+        yield ok("The HTML and the Markdown both have Vary: Accept")
     else:
         fix = "Expected with vary_html: false, or when people do not go through Stylo. Agents must bypass caches."
-        yield note("The Markdown carries Vary: Accept, and the HTML does not", fix)
+        yield note("The Markdown has Vary: Accept, and the HTML does not", fix)
     exposed = _where(served, lambda reply: responses.is_shareable(reply) and not _varies(reply, "user-agent"))
     if names := [name for name in exposed if name != AGENT]:
         text = f"Any cache on the way may give people the Markdown for {', '.join(names)}: it is not marked private"
@@ -135,9 +135,9 @@ def _weights(observed: Observations) -> CheckResults:
         text = "; ".join(f"'{accept}' gets {describe(reply)}" for accept, reply in wrong.items())
         yield fail(text, "Something in front rewrites Accept. Have it pass the header on unchanged.")
     elif len(judged) < len(observed.weighted):
-        yield note("Not judged, since a request with weights was refused or not converted")
+        yield note("Not checked, because a request with q-values was refused or not converted")
     elif judged:
-        yield ok("The client's ranking of HTML and Markdown is obeyed")
+        yield ok("The client's preference for HTML or Markdown is respected")
 
 
 def _crawler_first(observed: Observations) -> CheckResults:
@@ -158,7 +158,7 @@ def _person_first(observed: Observations) -> CheckResults:
         text = f"The HTML that was cached for a browser goes to {', '.join(stale)}, without reaching Stylo{_hit(reply)}"
         yield fail(text, fixes.bypass_cache(reply))
     elif refused := _where(observed.crawler_after_browser, lambda reply: not is_markdown(reply)):
-        yield note(f"Not judged, since a later request was refused or not converted: {_outcomes(refused)}")
+        yield note(f"Not checked, because a later request was refused or not converted: {_outcomes(refused)}")
     elif observed.crawler_after_browser:
         yield ok("A crawler that follows a browser gets Markdown")
 
@@ -200,7 +200,7 @@ def _alternate(observed: Observations) -> CheckResults:
     elif link:
         yield note(f"The HTML announces {link}, which was not tried")
     elif httpx.URL(observed.page.url).query:
-        yield note("Not judged, since Stylo announces no Markdown URL on a page with a query")
+        yield note("Not checked, because Stylo announces no Markdown URL on a page with a query")
     else:
         fix = "Expected with markdown_urls: false, or when people do not go through Stylo."
         yield note("The HTML announces no Markdown URL", fix)
@@ -222,12 +222,12 @@ def _markdown_at(subject: str, reply: FetchResult, severity_if_stylo_answered: S
     if reason := responses.fallback(reply):
         return note(f"{text} ({reason})", fixes.for_fallback(reason))
     if responses.is_stylos_refusal(reply):
-        return note(text, f"A block or throttle rule seems to answer; {_LOG}.")
+        return note(text, f"A block or throttle rule seems to apply; {_LOG}.")
     if marks.echo_of(reply):
         fix = f"The request reached Stylo, so a rule or the origin decided this; {_LOG}."
         return CheckResult(severity_if_stylo_answered, text, fix)
     fix = (
-        "Have the proxy in front send Stylo the paths that end in .md and the requests with a stylo query parameter, "
+        "Have the proxy in front send .md paths and requests with a stylo query parameter to Stylo, "
         "and include the query string in any cache's key. Or set markdown_urls: false."
     )
     return fail(f"{text}, and not from Stylo", fix)
@@ -237,14 +237,14 @@ def _public_paths(observed: Observations) -> CheckResults:
     if _has_no_public_paths(observed):
         yield note(f"No path is public: {PUBLIC_PATH_HINT}")
     elif observed.echo:
-        yield ok("Some are declared for this host")
+        yield ok("This host has public paths")
 
 
 def _llms_txt(observed: Observations) -> CheckResults:
     if not (reply := observed.llms_txt):
         return
     if reply.status == 503 and "retry-after" in reply.headers:
-        yield note("The list is still being made", "Check again in a minute.")
+        yield note("The site is still being crawled", "Check again in a minute.")
     elif not reply.status or reply.status >= 500:
         yield fail(f"/llms.txt gives {describe(reply)}", f"Send /llms.txt to Stylo; {_LOG}.")
     elif (reply.status != 200 or is_page(reply)) and _has_no_public_paths(observed):
@@ -259,7 +259,7 @@ def _llms_txt(observed: Observations) -> CheckResults:
         fix = "Have the proxy in front send that path to Stylo. If the file is the origin's own, correct the link."
         yield CheckResult(Severity.FAIL if responses.is_stylos_text(reply) else Severity.NOTE, text, fix)
     else:
-        yield ok(f"It is served; links in it: {reply.body.count(b'](')}")
+        yield ok(f"/llms.txt is served. Number of links: {reply.body.count(b'](')}")
 
 
 def _has_no_public_paths(observed: Observations) -> bool:

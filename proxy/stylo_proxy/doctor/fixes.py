@@ -14,8 +14,8 @@ _OR_TRUST = "Unless the proxy and Stylo are both on loopback, also name it with 
 LINK_SCHEME = f"{set_header('X-Forwarded-Proto', '$scheme')} {_OR_TRUST}"
 LINK_HOST = "Name the proxy with --trusted-proxy and have it send X-Forwarded-Host and -Proto, or set --public-url."
 SITE_URL = (
-    "Set the site's own URL, in its CMS, to the public one. With TLS in front, name that proxy with --trusted-proxy, "
-    "and have the CMS believe X-Forwarded-Proto."
+    "Set the site URL in your CMS to the public URL. If a proxy terminates TLS, name it with --trusted-proxy, "
+    "and have the CMS trust X-Forwarded-Proto."
 )
 _BYPASS = {
     "Cloudflare": "add a Cache Rule, after the others, that sets Cache eligibility to Bypass cache for them",
@@ -40,7 +40,7 @@ _FALLBACKS: dict[str, str] = {
     FallbackReason.TOO_LARGE: "The page is too large to convert. Raise limits.page_bytes, or check a smaller page.",
     FallbackReason.TOO_SLOW: "The origin sent the page too slowly. Speed it up, or raise limits.conversion_seconds.",
     FallbackReason.DEADLINE: "The conversion took too long. Check again, or raise limits.conversion_seconds.",
-    FallbackReason.BUSY: "Stylo had more to convert than it could take on. Check again, or give it more processors.",
+    FallbackReason.BUSY: "Stylo's conversion queue was full. Check again, or give it more CPU cores.",
     FallbackReason.CRASHED: _CRASHED,
     FallbackReason.FAILED: _CRASHED,
     FallbackReason.APP_SHELL: "The page is empty until its scripts run. Switch on rendering (docs/rendering.md).",
@@ -71,7 +71,7 @@ def bypass_cache(reply: FetchResult) -> str:
 def keep_markdown_out(markdown: FetchResult) -> str:
     if responses.is_shareable(markdown):
         return (
-            "The Markdown arrives as shareable, and the cache does not key on the headers in Vary. Use "
+            "The Markdown is not marked private, and the cache ignores the Vary header. Use "
             "cache: {mode: private} in the rule, and let nothing in front rewrite Cache-Control. Then purge the cache."
         )
     general = "The cache stores responses that are marked private. Make it obey Cache-Control, then purge it."
@@ -81,6 +81,6 @@ def keep_markdown_out(markdown: FetchResult) -> str:
 def allow_bots(reply: FetchResult) -> str:
     return (
         "Allow these clients in the CDN, the firewall or the origin, and block with Stylo's rules instead."
-        f"{_for_vendor(_ALLOW, reply)} A firewall that checks addresses may refuse only impostors such as this "
-        "command; Stylo's log shows whether the real ones arrive."
+        f"{_for_vendor(_ALLOW, reply)} A firewall that checks IP addresses may be refusing only this "
+        "command; Stylo's log shows whether the real crawlers get through."
     )

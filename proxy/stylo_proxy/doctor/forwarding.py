@@ -24,9 +24,9 @@ def check_forwarding(observed: Observations) -> CheckResults:
     plain = forwarding.plain
     reached_at = forwarding.reached_at
     if not plain:
-        yield note("Not judged, since the request for this check did not reach Stylo")
+        yield note("Not checked, because the request for this check did not reach Stylo")
     elif _is_direct(plain, reached_at):
-        yield ok("Stylo takes the visitor's address from the connection, and no proxy shows in between")
+        yield ok("Stylo takes the visitor's address from the connection, and there is no sign of a proxy")
     else:
         results = [*_address(plain, reached_at), *_forged_address(plain, forwarding), *_forged_host(forwarding)]
         yield from results or [ok("The proxy tells Stylo each visitor's address and host")]
@@ -68,11 +68,11 @@ def _address(plain: Echo, reached_at: AddressKind) -> CheckResults:
 def _forged_address(plain: Echo, forwarding: ForwardingEchoes) -> CheckResults:
     forged = forwarding.forged_address
     if not forged:
-        yield note("A forged X-Forwarded-For was not judged, since its request did not reach Stylo")
+        yield note("A forged X-Forwarded-For was not checked, because its request did not reach Stylo")
         return
     if EchoFlag.CANARY_ADDRESS not in forged.flags:
         return
-    text = "Stylo believes a visitor's own X-Forwarded-For, so visitors can choose their address"
+    text = "Stylo trusts a visitor's own X-Forwarded-For, so visitors can choose their address"
     if plain.source is not AddressSource.FORWARDED:
         yield fail(text, _SET_ADDRESS)
     elif forwarding.reached_at is AddressKind.PUBLIC:
@@ -80,13 +80,13 @@ def _forged_address(plain: Echo, forwarding: ForwardingEchoes) -> CheckResults:
     # A proxy that appends this machine's loopback address is right, and Stylo reads past that address as a proxy's.
     elif forwarding.reached_at is AddressKind.PRIVATE or EchoFlag.CANARY_LAST in forged.flags:
         fix = f"Expected if this machine counts as a trusted proxy; check again from outside. Otherwise: {_TRUST_LESS}"
-        yield note("Stylo believes the X-Forwarded-For that this machine sends", fix)
+        yield note("Stylo trusts the X-Forwarded-For that this machine sends", fix)
 
 
 def _forged_host(forwarding: ForwardingEchoes) -> CheckResults:
     if not forwarding.forged_host:
-        text = "A forged X-Forwarded-Host was not judged, since its request got no answer from Stylo"
+        text = "A forged X-Forwarded-Host was not checked, because its request got no answer from Stylo"
         yield note(text, "Expected if the proxy in front replaces 404 pages with its own.")
     elif EchoFlag.CANARY_HOST in forwarding.forged_host.flags:
-        text = "Stylo believes a visitor's own X-Forwarded-Host, so visitors can choose the origin and the links' host"
+        text = "Stylo trusts a visitor's own X-Forwarded-Host, so visitors can choose the origin and the links' host"
         yield fail(text, _SET_HOST)

@@ -6,7 +6,7 @@ from stylo_proxy.gateway.doctor_echo import HEADER, PARAMETER
 from stylo_proxy.http.fetch import FetchResult
 
 _PASS_QUERY = (
-    f"Pass the whole query string on, include it in the cache's key, and let the {HEADER} response header through."
+    f"Forward the whole query string, include it in the cache's key, and let the {HEADER} response header through."
 )
 _RISK = "Or add --risk-cache, on a page that you can purge."
 
@@ -14,7 +14,7 @@ _RISK = "Or add --risk-cache, on a page that you can purge."
 def check_safety(observed: Observations) -> CheckResults:
     if not observed.risk:
         if observed.preflight:
-            yield ok("Marked requests reach Stylo, and no cache mixes them up")
+            yield ok("Test requests reach Stylo, and no cache mixes them up")
     elif observed.risks_cache:
         yield note(f"Crawlers were tried because of --risk-cache, although {_failure_reason(observed.risk)}")
     elif _shows_no_stylo(observed):
@@ -46,4 +46,4 @@ def _failure_reason(reply: FetchResult) -> str:
         return f"with ?{PARAMETER}=… added, a request for HTML gets {responses.describe(reply)}"
     if hit := responses.cache_hit(reply):
         return f"Stylo did not answer a request with a new query string, and a cache seems to have done so ({hit})"
-    return "Stylo did not confirm a marked request, so a cache or proxy in front may ignore or remove the query string"
+    return "Stylo did not confirm a test request, so a cache or proxy in front may ignore or remove the query string"

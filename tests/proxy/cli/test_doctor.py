@@ -172,7 +172,7 @@ def test_a_gateway_with_public_paths_passes_every_check(site, serve):
     gateway = serve(site.url, "--public-path", "/*")
     report = Report(f"{gateway.url}/moved")
     assert (report.status, set(report.at("ok")), report.at("note")) == (0, set(CHECKS), {})
-    assert f"It leads to {gateway.url}/page" in report.output
+    assert f"It redirects to {gateway.url}/page" in report.output
     assert "/page.md?stylo=page gives Markdown" in report.at("ok")["alternate"]
     assert "disguised" not in gateway.log()
 
@@ -241,7 +241,7 @@ def test_sound_deployments_pass(fronts, front, path, notes):
         ("plain", "/everyone", {"people": "A browser gets Markdown"}),
         ("plain", "/fixed", {"markdown": "no_transform: ignore"}),
         ("plain", "/shell", {"markdown": "did not convert the page (app-shell) Fix: The page is empty until"}),
-        ("agents-only", "/plain", {".md URL": "the requests with a stylo query parameter"}),
+        ("agents-only", "/plain", {".md URL": "requests with a stylo query parameter"}),
         ("no-query-bypassed", "/plain", {"alternate": "gives HTML, and not from Stylo", ".md URL": "cache's key"}),
         ("plain", "/absent", {"people": "status 404"}),
     ],
@@ -385,7 +385,7 @@ def test_time_and_size_are_bounded(site, monkeypatch):
     ("url", "message"),
     [
         ("site.test", "begin it with https://"),
-        ("http://127.0.0.1:1/?stylo=markdown", "leave out its stylo parameter"),
+        ("http://127.0.0.1:1/?stylo=markdown", "remove its stylo query parameter"),
         ("http://127.0.0.1:x", "not a URL"),
         ("http://127.0.0.1:99999", "no port 99999"),
     ],

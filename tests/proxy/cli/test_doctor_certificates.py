@@ -39,7 +39,7 @@ def test_a_site_with_a_private_authority_passes_once_that_is_named(serve, origin
     [
         (AUTHORITY.issue_cert("localhost", not_after=NOW - DAY), "has expired", "Renew it"),
         (AUTHORITY.issue_cert("localhost", not_before=NOW + DAY), "is not valid yet", "clock"),
-        (AUTHORITY.issue_cert("other.test"), "was issued for another name", "a name that the certificate lists"),
+        (AUTHORITY.issue_cert("other.test"), "was issued for another name", "a host name that the certificate lists"),
         (trustme.CA().issue_cert("localhost"), "has an unknown issuer", "full chain"),
     ],
 )
@@ -54,7 +54,7 @@ def test_a_faulty_certificate_is_named_with_its_fix(ca, certificate, problem, fi
     assert fix in text
 
 
-@pytest.mark.parametrize(("name", "problem"), [("missing.pem", "No such file"), ("notes.txt", "holds no certificate")])
+@pytest.mark.parametrize(("name", "problem"), [("missing.pem", "No such file"), ("notes.txt", "contains no certificate")])
 def test_a_wrong_ca_file_is_refused_before_any_request(origin, tmp_path, name, problem):
     (tmp_path / "notes.txt").write_text("apples")
     path = origin.serving()

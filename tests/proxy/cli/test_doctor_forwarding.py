@@ -65,7 +65,7 @@ def forwarding_rows(report):
 def test_stylo_with_no_proxy_raises_no_alarm(gateways, gateway):
     report = Report(f"{gateways[gateway].url}/page")
     [(level, text)] = forwarding_rows(report)
-    assert (report.status, level, "no proxy" in text) == (0, "ok", True)
+    assert (report.status, level, "no sign of a proxy" in text) == (0, "ok", True)
 
 
 @pytest.mark.parametrize(

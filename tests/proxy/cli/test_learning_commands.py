@@ -146,7 +146,7 @@ def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):
     assert running.extract(post(9), "https://a.test/").match == "hit"
     Path("old.json").write_bytes((Path(__file__).parents[2] / "extract/stored/8a30bb3/layouts.json").read_bytes())
     stylo("layouts import old.json")
-    assert "article.post (gathering pages)" in stylo("layouts list canal.test")
+    assert "article.post (needs more pages)" in stylo("layouts list canal.test")
     assert "unconfirmed  article.post" in stylo("layouts show canal.test")
     assert "Invalid JSON" in stylo("layouts import 0.html", 1)
 
