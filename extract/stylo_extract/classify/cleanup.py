@@ -151,6 +151,8 @@ def _empty_contents(kept: list[Block]) -> list[Block]:
 
 def _teaser_details(kept: list[Block]) -> list[Block]:
     """The pictures, dates and excerpts on cards for related pages. Their names, links and prices stay."""
+    if sum(not block.text for block in kept) < _FEWEST_TEASERS:
+        return []
     boxes: dict[Element, Element | None] = {}
 
     def related_box(element: Element) -> Element | None:

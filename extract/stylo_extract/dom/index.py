@@ -1,6 +1,7 @@
 """Lists a page's elements and attributes, so that a question about the whole page needs no search of the tree."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from stylo_extract.dom.tree import Element
@@ -27,3 +28,17 @@ def index_tree(root: Element) -> ElementIndex:
         for name, value in element.items():
             index.attributes[name][element] = value
     return index
+
+
+class ValueIndex:
+    """The values of one attribute. Most pages lack most words, which one search of the joined values shows."""
+
+    def __init__(self, values: Mapping[Element, str]) -> None:
+        self._elements: defaultdict[str, list[Element]] = defaultdict(list)
+        for element, value in values.items():
+            self._elements[value.lower()].append(element)
+        self._joined = " ".join(self._elements)
+
+    def mentioning(self, words: Iterable[str]) -> list[Element]:
+        values = {value for word in words if word in self._joined for value in self._elements if word in value}
+        return [element for value in values for element in self._elements[value]]

@@ -1,7 +1,7 @@
 """Parses HTML into the tree that a browser would build."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -21,7 +21,7 @@ from stylo_extract.dom.depth import (
     suspect_prefix,
     without_surplus_wrappers,
 )
-from stylo_extract.dom.index import ElementIndex, index_tree
+from stylo_extract.dom.index import ElementIndex, ValueIndex, index_tree
 from stylo_extract.dom.json_ld import JsonLd, json_field, load_json
 from stylo_extract.dom.tree import Element, tag_of, tidy
 from stylo_extract.dom.urls import absolute_url
@@ -66,13 +66,22 @@ class HtmlPage:
         """Every element that has the attribute, in document order, with its value."""
         return self.index.attributes.get(name, {})
 
-    def with_attribute(self, test: Callable[[str], object], *names: str) -> list[Element]:
-        """The body and the elements in it, in document order, that pass the test with one of these attributes."""
-        found: list[Element] = []
-        for values in map(self.attribute_values, names):
-            if passed := set(filter(test, set(values.values()))):
-                found += [element for element, value in values.items() if value in passed and self.is_in_body(element)]
-        return sorted(set(found), key=self.positions.__getitem__) if len(found) > 1 else found
+    def mentioning(self, words: Collection[str], *names: str) -> list[Element]:
+        """The body and the elements in it, in document order, with one of the words in one of these attributes.
+
+        A word is in lower case, and matches in any case and inside a longer word.
+        """
+        found = {element for name in names for element in self._value_index(name).mentioning(words)}
+        return sorted(filter(self.is_in_body, found), key=lambda element: self.positions[element])
+
+    def _value_index(self, name: str) -> ValueIndex:
+        if name not in self._value_indexes:
+            self._value_indexes[name] = ValueIndex(self.attribute_values(name))
+        return self._value_indexes[name]
+
+    @cached_property
+    def _value_indexes(self) -> dict[str, ValueIndex]:
+        return {}
 
     def is_in_body(self, element: Element) -> bool:
         return element is self.body or self.body in element.iterancestors("body")

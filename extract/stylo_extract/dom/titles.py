@@ -74,7 +74,7 @@ def _unbranded(title: str, brands: set[str], page: HtmlPage) -> str:
     ends += ["".join(pieces[cut:]) for cut in range(2, len(pieces), 2) if 2 * len("".join(pieces[cut:])) > len(title)]
     # A book's or a site's name may be the only H1, above the page's own heading.
     if headings.isdisjoint(map(text_key, ends[: len(pieces) // 2 + 1])):
-        mains = [*page.body.iter("main"), *page.with_attribute("main".__eq__, "role")]
+        mains = [*page.body.iter("main"), *page.mentioning(["main"], "role")]
         opening = [heading for main in mains for heading in islice(main.iter("h2"), 1)]
         headings |= {text_key(text_of(heading)) for heading in opening} & {text_key(pieces[0])}
     return next((end for end in ends if text_key(end) in headings), title)

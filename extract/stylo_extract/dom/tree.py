@@ -19,7 +19,7 @@ BLOCK_TAGS = names(
     " footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre search section summary table"
     " tbody td tfoot th thead tr ul"
 )
-LONGEST_CLASS_LIST = 400
+_LONGEST_CLASS_LIST = 400
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 # Controls, soft hyphens, zero-width spaces, direction overrides, and the tag characters that smuggle unseen text.
@@ -106,7 +106,7 @@ def is_question(text: str) -> bool:
 
 def classes_of(element: Element) -> str:
     """The class attribute, truncated because callers use it as a cache key."""
-    return (element.get("class") or "")[:LONGEST_CLASS_LIST]
+    return (element.get("class") or "")[:_LONGEST_CLASS_LIST]
 
 
 def tag_of(element: Element) -> str:

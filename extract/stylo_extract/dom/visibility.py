@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from stylo_extract.dom.css import StyleSheet, inline_hiding, inline_style, obscuring
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import LONGEST_CLASS_LIST, Element, classes_of
+from stylo_extract.dom.tree import Element, classes_of, mentions, names
 
 HIDING_CLASS = (
     r"^(?:(?:is-|u-|uk-|tw-|js-)?(?:hidden|invisible)!?|!hidden|hide|d-none|dn|display-none|ng-hide|w-condition-invisible"
@@ -22,8 +22,7 @@ SHOWN_SOMEWHERE = re.compile(
     r"|\bd-(?:sm|md|lg|xl|xxl)-(?!none)|\b(?:show|visible)-(?!for-sr|print)|\b(?:db|dib|flex)-(?:ns|m|l)\b"
 )
 # Every class that hides holds one of these, and they are far quicker to find.
-_HIDING_CUE = re.compile("hid|invisible|none|dn|spacer|w-form|print|sr|screen|assistive")
-_MAY_HIDE = re.compile("none|hidden")
+_HIDING_WORDS = names("hid invisible none dn spacer w-form print sr screen assistive")
 _CONCEALING_CLASSES = {
     "display": re.compile(r"(?:^|\s|--)(?:is-)?(?:collapsed?|closed|truncated)(?:\s|$)", re.I),
     "filter": re.compile(r"(?<![a-z:])(?<!backdrop-)(?<!bg-)blur(?:red|ry)?(?![a-z]|-(?:none|0|up))", re.I),
@@ -35,7 +34,7 @@ _CONCEALING_CLASSES = {
 def hiding_class(classes: str) -> tuple[str, bool]:
     """The class that hides an element, and whether it leaves the text to screen readers."""
     lower = classes.lower()
-    if _HIDING_CUE.search(lower) and not SHOWN_SOMEWHERE.search(classes):
+    if mentions(lower, _HIDING_WORDS) and not SHOWN_SOMEWHERE.search(classes):
         for name in lower.split():
             if (spoken := re.search(SPOKEN_CLASS, name)) or re.search(HIDING_CLASS, name):
                 return name, bool(spoken)
@@ -47,12 +46,10 @@ def is_for_screen_readers(element: Element) -> bool:
 
 
 def may_be_hidden(page: HtmlPage) -> set[Element]:
-    """A quick way to find every element for which `is_hidden` holds, among some others."""
-    classes = page.attribute_values("class")
-    hiding = {names for names in set(classes.values()) if hiding_class(names[:LONGEST_CLASS_LIST])[0]}
+    """A quick way to find every element of the body for which `is_hidden` holds, among some others."""
     return {
-        *(element for element, names in classes.items() if names in hiding),
-        *(element for element, style in page.attribute_values("style").items() if _MAY_HIDE.search(style.lower())),
+        *page.mentioning(_HIDING_WORDS, "class"),
+        *page.mentioning(("none", "hidden"), "style"),
         *page.attribute_values("hidden"),
         *page.named_by_hiding_rules,
         *(element for element in map(page.by_id, page.sheet.ids) if element is not None),

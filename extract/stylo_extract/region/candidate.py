@@ -49,9 +49,9 @@ class PageFacts:
     @cached_property
     def alerts(self) -> dict[Element, list[Element]]:
         """For each element that is or holds a warning or an alert, the first few."""
-        named = self.page.with_attribute(lambda classes: "warning" in classes or "admonition" in classes, "class")
         found: dict[Element, list[Element]] = {}
-        for alert in named + self.page.with_attribute("alert".__eq__, "role"):
+        with_role = [element for element, role in self.page.attribute_values("role").items() if role == "alert"]
+        for alert in self.page.mentioning(("warning", "admonition"), "class") + with_role:
             for holder in (alert, *alert.iterancestors()):
                 if len(found.setdefault(holder, [])) < _MOST_ALERTS:
                     found[holder].append(alert)

@@ -43,7 +43,7 @@ class Pagination(NamedTuple):
 
 def find_breadcrumbs(page: HtmlPage) -> Element | None:
     """The first visible trail. Pages repeat it at their foot, or for another size of screen."""
-    for trail in page.with_attribute(_names_a_trail, *_NAMING_ATTRIBUTES)[:_MOST_CANDIDATES]:
+    for trail in islice(filter(_is_named_trail, page.mentioning(["crumb"], *_NAMING_ATTRIBUTES)), _MOST_CANDIDATES):
         if trail.tag not in ("a", "body", "li", "script") and _is_trail(trail, page):
             # The bar that holds the list often holds a menu or a button too.
             return next((crumbs for crumbs in trail.iter("ol", "ul") if text_of(crumbs)), trail)
@@ -51,8 +51,8 @@ def find_breadcrumbs(page: HtmlPage) -> Element | None:
     return unnamed if unnamed is not None and _is_trail(unnamed, page) else None
 
 
-def _names_a_trail(name: str) -> bool:
-    return "rumb" in name and _TRAIL_NAME.search(name) is not None
+def _is_named_trail(element: Element) -> bool:
+    return any(_TRAIL_NAME.search(element.get(name, "")) for name in _NAMING_ATTRIBUTES)
 
 
 def _rows_with_arrows(body: Element) -> Iterator[Element]:

@@ -34,6 +34,6 @@ def _is_present(page: HtmlPage, css: str) -> bool:
     if simple := _SIMPLE.fullmatch(css):
         if simple[1]:
             return page.by_id(simple[1]) is not None
-        if not any(simple[2] in classes for classes in page.attribute_values("class").values()):
+        if not page.mentioning([simple[2].lower()], "class"):
             return False
     return bool(find(page.root, css))

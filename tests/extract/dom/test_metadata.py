@@ -125,3 +125,10 @@ def test_a_paywall_holds_when_its_json_does_not_parse(data):
     assert extract(page % data).text == "Free."
     free = data.replace("false", "true").replace("False", "True")
     assert extract(page % free).text.split() == ["Free.", "Gated."]
+
+
+@pytest.mark.parametrize(
+    ("search", "site"), [("Orchard Wiki (en)", "Orchard Wiki"), ("Search within Orchard Wiki", ""), ("", "")]
+)
+def test_a_wiki_is_named_by_the_link_to_its_search(search, site):
+    assert metadata(f'<title>Pears - Orchard Wiki</title><link rel="search" title="{search}">').site == site

@@ -6,7 +6,7 @@ from stylo_extract.blocks.builder import BlockBuilder, ElementRule
 from stylo_extract.blocks.types import Link
 from stylo_extract.common import Role
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import Element, classes_of, text_of, tidy
+from stylo_extract.dom.tree import Element, classes_of, mentions, text_of, tidy
 
 # A name such as `next`, `nav-next` or `next-page`, but not `next-steps`.
 _NAME = re.compile(r"(?<![a-z])(?:(prev(?:ious)?)|next)(?:[-_]*(?:page|post|link|article|chapter))?(?!\S)")
@@ -15,19 +15,19 @@ _LABEL = re.compile(
     r"(?: (?:page|posts?|topic|chapter|section|article|entry|entries))?[\s:›»→>]*",
     re.I,
 )
-_DIRECTION_WORD = re.compile("prev|next|older|newer")  # every such name and label holds one
+_DIRECTION_WORDS = ("prev", "next", "older", "newer")  # every such name and label holds one
 _OPENS_WITH_DIRECTION = re.compile(r"(?:previous|next|older|newer)(?: \w+)?:", re.I)
 _ACCESS_KEYS = {"p": "Previous", "n": "Next"}
 _ARROWS = " ‹›«»←→<>"
 
 
 def may_name_direction(text: str) -> bool:
-    return _DIRECTION_WORD.search(text.lower()) is not None
+    return mentions(text.lower(), _DIRECTION_WORDS)
 
 
 def links_that_may_turn(page: HtmlPage) -> set[Element]:
     """A quick way to find every link whose attributes could give it a direction, among some others."""
-    named = page.with_attribute(may_name_direction, "rel", "class", "aria-label", "title")
+    named = page.mentioning(_DIRECTION_WORDS, "rel", "class", "aria-label", "title")
     return {*named, *(child for box in named for child in box[:1]), *page.attribute_values("accesskey")}
 
 

@@ -144,7 +144,8 @@ def _value(holder: Element) -> str:
 
 def restricted_amp_sections(page: HtmlPage) -> list[Element]:
     """The sections that `amp-access` or `amp-subscriptions` keeps from a visitor who has not paid."""
-    return list(filter(_is_restricted, page.with_attribute(lambda _: True, *_AMP_CONDITIONS)))
+    conditional = dict.fromkeys(element for name in _AMP_CONDITIONS for element in page.attribute_values(name))
+    return [element for element in conditional if page.is_in_body(element) and _is_restricted(element)]
 
 
 def _is_restricted(element: Element) -> bool:

@@ -9,7 +9,7 @@ from stylo_extract.dom.disclosure import has_opener
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.paywall.declarations import data_restricts_access
 from stylo_extract.dom.prose import in_landmark, is_boilerplate, is_overlay, shown_elements
-from stylo_extract.dom.tree import Element, classes_of, has, is_question, text_of
+from stylo_extract.dom.tree import Element, classes_of, has, is_question, names, text_of
 
 _GATE_NAME = re.compile(
     r"(?<!no.)(?<!non.)(?<!not.)(?:(?:pay|reg)[-_]?wall|(?<![a-z])(?:gated|content[-_]?(?:gate|lock(?:ed)?)(?![a-z])"
@@ -18,7 +18,7 @@ _GATE_NAME = re.compile(
     re.I,
 )
 # Every such name holds one of these, and they are far quicker to find.
-_GATE_CUE = re.compile("wall|gate|lock|premium|paid|restricted|protected|metered|subscri|member")
+_GATE_WORDS = names("wall gate locked contentlock -lock _lock premium paid restricted protected metered subscri member")
 # These words also name a price plan or a list of people, so they count only on a block that is not a panel.
 _GATE_HINT = re.compile(r"premium|subscriber|restricted|entitled|has-?access|logged-?in|(?<![a-z])paid", re.I)
 _PROMPT = re.compile(
@@ -51,12 +51,13 @@ _LARGEST_NEIGHBOUR = 40  # elements
 @lru_cache(maxsize=16384)
 def is_gate_name(name: str) -> bool:
     """Whether a class list or an id, such as `paywall` or `subscriber-only`, names gated content or its gate."""
-    return _GATE_CUE.search(name.lower()) is not None and _GATE_NAME.search(name) is not None
+    return _GATE_NAME.search(name) is not None
 
 
 def named_gates(page: HtmlPage) -> list[Element]:
     """The elements whose class or id names a gate."""
-    return page.with_attribute(lambda name: is_gate_name(name[:400]), "class", "id")
+    candidates = page.mentioning(_GATE_WORDS, "class", "id")
+    return [each for each in candidates if is_gate_name(classes_of(each)) or is_gate_name(each.get("id", "")[:400])]
 
 
 def shows_gate(page: HtmlPage, revealed: Container[Element] = (), without: Element | None = None) -> bool:
