@@ -13,7 +13,7 @@ from stylo_extract.dom.parse import HtmlPage, parse
 from stylo_extract.dom.paywall.redact import is_cut, redact
 from stylo_extract.dom.paywall.withhold import withhold
 from stylo_extract.dom.removals import Removal, removal
-from stylo_extract.dom.tree import Element, text_of
+from stylo_extract.dom.tree import Element
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.output.budget import OutputBudget
 from stylo_extract.output.document import Document, assemble, count_words
@@ -25,11 +25,6 @@ from stylo_extract.templates.format import Template
 
 SKIPPABLE_STEPS = (*OPTIONAL_STEPS, "paywall", "embedded", "platforms")
 
-# Text is measured in bytes, which say about as much in any script.
-_THIN_BYTES = 200
-_ENOUGH_BYTES = 1500
-_PARAGRAPH_BYTES = 150
-_THIN_SHARE = 0.2
 _UNMARKED = "the page is not free but does not mark its paid part, so its visible text may include paid text"
 
 
@@ -49,7 +44,6 @@ class Result:
     removals: tuple[Removal, ...] = field(repr=False)
     all_blocks: list[Block] = field(repr=False, compare=False)  # kept or not; for the template editor
     reasons: dict[Element, str] = field(repr=False, compare=False)  # why elements were not read; likewise
-    _body: Element = field(repr=False, compare=False)
     _document: Document = field(repr=False, compare=False)
 
     @property
@@ -63,20 +57,6 @@ class Result:
     @property
     def word_count(self) -> int:
         return count_words(self.text)
-
-    @property
-    def is_thin(self) -> bool:
-        """Whether so little was kept that the operator should look: hardly any text, or a little out of much prose.
-
-        A paywall explains either, and an operator's template explains the second.
-        """
-        kept = len(self.text.encode())
-        if self.paywalled or kept >= _ENOUGH_BYTES:
-            return False
-        if kept < _THIN_BYTES or self.match == "operator":
-            return kept < _THIN_BYTES
-        sizes = [len(text_of(paragraph).encode()) for paragraph in self._body.iter("p")]
-        return kept < _THIN_SHARE * sum(size for size in sizes if size >= _PARAGRAPH_BYTES)
 
 
 def convert(
@@ -125,7 +105,6 @@ def convert(
         app_shell=shell,
         info=info,
         removals=tuple(removals),
-        _body=page.body,
         _document=document,
         all_blocks=page_blocks.blocks,
         reasons=selection.reasons,

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from stylo_extract.api import LayoutStore, StoreError, open_layout_store
 from stylo_extract.common import Profile, host_and_path
+from stylo_proxy.admin.attention.audit import IndexAudit
 from stylo_proxy.admin.auth import AccessGuard
 from stylo_proxy.admin.errors import Problem
 from stylo_proxy.admin.fetching import CRAWLER, PageUrl, PreviewFetcher, PreviewPage
@@ -41,6 +42,7 @@ class AdminBackend:
         self.worker = PreviewWorker(settings)
         self.background_worker = PreviewWorker(settings)  # for long checks, so that no preview waits behind them
         self.index = IndexReader(settings)
+        self.audit = IndexAudit(settings, self.index, self.background_worker)
         self._own_url = own_url
         self._threads = ThreadPoolExecutor(THREADS, "stylo-admin")  # a stalled disk must not use up the loop's own
 

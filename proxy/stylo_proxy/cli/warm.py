@@ -45,7 +45,7 @@ def warm(
     decision = Decision(Action.MARKDOWN, None, "stylo warm")
     matches = Counter[str]()
     tokens = Counter[str]()
-    thin = []
+    unconverted = []
     failures = []
 
     def count(visit: Visit) -> bool:
@@ -57,8 +57,8 @@ def warm(
         matches[result.reason if isinstance(result, Fallback) else result.match] += 1
         if isinstance(result, MarkdownPage):
             tokens.update(html=result.html_tokens, markdown=result.tokens)
-        if isinstance(result, Fallback) or result.thin:
-            thin.append(str(fetcher.url_of(visit.path)))
+        else:
+            unconverted.append(str(fetcher.url_of(visit.path)))
         return True
 
     async def learn(crawler: Crawler) -> None:
@@ -79,5 +79,5 @@ def warm(
     say(f"About {saved:,} tokens saved ({tokens['html']:,} as HTML, {tokens['markdown']:,} as Markdown)\n")
     with layout_store(config, state, store, create=True) as opened:
         print_layouts(opened, host)
-    report("Thin pages", thin)
+    report("Pages without Markdown", unconverted)
     report("Not fetched or not rendered", failures)

@@ -77,9 +77,7 @@ def markdown_or_fallback(result: Result, html_bytes: int) -> MarkdownPage | Fall
     body = result.markdown.encode()
     digest = hashlib.blake2b(body, digest_size=16).hexdigest()
     canonical = result.metadata.canonical
-    return MarkdownPage(
-        body, digest, result.match, html_bytes, canonical, _opt_outs(result), result.warnings, result.is_thin
-    )
+    return MarkdownPage(body, digest, result.match, html_bytes, canonical, _opt_outs(result), result.warnings)
 
 
 def _opt_outs(result: Result) -> tuple[tuple[str, str], ...]:

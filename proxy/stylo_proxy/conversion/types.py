@@ -120,7 +120,6 @@ class MarkdownPage:
     canonical: str
     opt_outs: tuple[tuple[str, str], ...]  # what the page's meta tags ask of crawlers, as header names and values
     warnings: tuple[str, ...] = ()
-    thin: bool = False
     expires: float = 0  # set for a rendered page, whose data can change while its HTML does not
 
     @property

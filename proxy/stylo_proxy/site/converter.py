@@ -139,5 +139,5 @@ def main(parent: ParentChannel) -> None:
         while not memory.was_reached:  # nothing can be trusted after a failed allocation
             job = parent.receive()
             parent.acknowledge()
-            content = read_content(job, learner)
+            content = read_content(job, learner, compares=True)
             parent.send((PageContent(OVER_MEMORY_LIMIT) if memory.was_reached else content, learner.drain_events()))

@@ -27,6 +27,7 @@ _TABLES = {
     "texts": "page_id INTEGER PRIMARY KEY, markdown TEXT NOT NULL",
     "sources": f"""page_id INTEGER PRIMARY KEY, recipe, release, etag, last_modified, links, conversion_key {_TEXT},
         facts {_TEXT}""",
+    "comparisons": "page_id INTEGER PRIMARY KEY, comparison TEXT NOT NULL",
     **frontier.TABLES,
     **rechecks.TABLES,
 }
@@ -57,7 +58,7 @@ def _open(path: Path | None) -> sqlite3.Connection:
 
 
 def _migrate(db: sqlite3.Connection) -> None:
-    """Format 1 lacked the rechecks and three columns."""
+    """Format 1 lacked the rechecks, the comparisons and three columns."""
     if db.execute("PRAGMA user_version").fetchone() == (VERSION,):
         return
     with db:
@@ -68,6 +69,8 @@ def _migrate(db: sqlite3.Connection) -> None:
             db.execute(f"ALTER TABLE sources ADD COLUMN facts {_TEXT}")
             db.execute(f"CREATE TABLE rechecks ({_TABLES['rechecks']})")
             db.execute(rechecks.INDEX)
+            db.execute(f"CREATE TABLE comparisons ({_TABLES['comparisons']})")
+            db.execute("UPDATE sites SET due_at = 0")  # so that a crawl makes them now
             db.execute(f"PRAGMA user_version = {VERSION}")
 
 

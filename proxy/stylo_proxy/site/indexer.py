@@ -182,7 +182,8 @@ class SiteIndexer:
 
     def _earlier(self, path: str) -> PageSource | None:
         source = self._store.source(self._site.id, path)
-        return source if source and source.release == RELEASE else None
+        is_current = source and source.release == RELEASE and self._store.comparison(self._site.id, path)
+        return source if is_current else None
 
     def _check_memory(self) -> None:
         if _peak_memory() > self._memory_at_start + MAX_GROWTH_BYTES:
@@ -221,7 +222,8 @@ class SiteIndexer:
         if isinstance(markdown, MarkdownPage):
             text = markdown.body.decode()
             source = source._replace(conversion_key=visit.content.conversion_key, facts=markdown.facts())
-        self._store.put_page(self._site.id, page, text, source)
+        comparison = visit.content.comparison
+        self._store.put_page(self._site.id, page, text, source, comparison.to_json() if comparison else "")
 
     def _on_failure(self, visit: Visit, is_stored: bool) -> bool:
         """The path gets one more try at the end. The stored pages are all asked for, since it may have led to them."""

@@ -47,7 +47,7 @@ class IndexedSite(NamedTuple):
     robots: str  # the text of its robots.txt
     is_unfinished: bool  # its first crawl has not ended
     is_cut: bool  # the crawl stopped at a limit
-    revision: int  # changes whenever anything that a list shows does
+    revision: int  # changes whenever anything that a list or the audit shows does
     page_count: int
     is_configured: bool  # the settings name it
     asked_at: int  # roughly when a client last wanted it
@@ -153,6 +153,18 @@ class IndexStore:
         row = self.db.execute(query, (site_id, path, key)).fetchone()
         return (row[0], row[1]) if row else None
 
+    def comparison(self, site_id: int, path: str) -> str:
+        """As `PageComparison.to_json` gives it. Empty if the page has not been compared with its Markdown."""
+        query = "SELECT comparison FROM comparisons JOIN pages ON id = page_id WHERE site_id = ? AND path = ?"
+        row = self.db.execute(query, (site_id, path)).fetchone()
+        return str(row[0]) if row else ""
+
+    def comparisons(self, site_id: int) -> Iterator[tuple[str, str]]:
+        """The path and the comparison of each page that has one."""
+        query = """SELECT path, comparison FROM pages JOIN comparisons ON id = page_id
+            WHERE site_id = ? AND comparison != '' ORDER BY path"""
+        return self.db.execute(query, (site_id,))
+
     def paths(self, site_id: int) -> Iterator[str]:
         """Read in batches, so that the caller may change the pages meanwhile."""
         query = "SELECT path FROM pages WHERE site_id = ? AND path > ? ORDER BY path LIMIT 500"
@@ -211,11 +223,14 @@ class IndexStore:
             RecheckQueue(self.db, site_id).clear()
             self.db.execute("DELETE FROM sites WHERE id = ?", (site_id,))
 
-    def put_page(self, site_id: int, page: IndexedPage, markdown: str, source: PageSource) -> None:
+    def put_page(
+        self, site_id: int, page: IndexedPage, markdown: str, source: PageSource, comparison: str = ""
+    ) -> None:
         """Adds a page, or replaces all of it but its place in the navigation."""
         with self.transaction():
             old = self.page(site_id, page.path)
             is_same_text = old and old.title == page.title and self.markdown(site_id, page.path) == markdown
+            is_same_comparison = self.comparison(site_id, page.path) == comparison
             if old:
                 page = page._replace(place=old.place, parent=old.parent, section=old.section, id=old.id)
             page_id = page.id
@@ -226,7 +241,9 @@ class IndexStore:
             if not is_same_text:
                 self.db.execute("REPLACE INTO texts VALUES (?, ?)", (page_id, markdown))
                 search.add_page(self.db, site_id, page.path, page.title, markdown)
-            if page != old or not is_same_text:
+            if not is_same_comparison:
+                self.db.execute("REPLACE INTO comparisons VALUES (?, ?)", (page_id, comparison))
+            if page != old or not (is_same_text and is_same_comparison):
                 self._count_change(site_id, 0 if old else 1)
 
     def remove_page(self, site_id: int, path: str) -> None:
@@ -234,6 +251,7 @@ class IndexStore:
             if page := self.page(site_id, path):
                 search.remove_page(self.db, site_id, path)
                 self.db.execute("DELETE FROM texts WHERE page_id = ?", (page.id,))
+                self.db.execute("DELETE FROM comparisons WHERE page_id = ?", (page.id,))
                 self.db.execute("DELETE FROM sources WHERE page_id = ?", (page.id,))
                 self.db.execute("DELETE FROM pages WHERE id = ?", (page.id,))
                 self._count_change(site_id, -1)

@@ -4,14 +4,16 @@ from collections import Counter
 from heapq import nlargest
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 MAX_FINDINGS = 100  # of each kind
 MAX_PAGES = 50  # of each finding
 MAX_RESOLVED = 10 * MAX_FINDINGS
 RECURRING_COUNT = 3  # a finding seen this often outranks any number that were seen less
 FINDING_SECONDS = 7 * 86400
-FindingKind = Literal["origin", "file", "template", "rule", "fallback", "thin", "drift"]  # most urgent first
+# The most urgent come first.
+FindingKind = Literal["origin", "file", "template", "loss", "rule", "fallback", "boilerplate", "drift"]
+COMPUTED_KINDS = ("loss", "rule", "boilerplate")  # these are stored only when they are dismissed, and do not expire
 
 
 class Finding(BaseModel):
@@ -87,6 +89,16 @@ class StoredFindings(BaseModel):
     resolved: dict[str, float] = Field(default={}, exclude=True)  # when each origin, or host and page, was last fine
     dismissed: set[str] = Field(default=set(), exclude=True)
 
+    @field_validator("open", mode="before")
+    @classmethod
+    def _without_thin_pages(cls, found: object) -> object:
+        """Earlier releases also listed pages for being short."""
+        if not isinstance(found, dict):
+            return found
+        return {
+            name: each for name, each in found.items() if not (isinstance(each, dict) and each.get("kind") == "thin")
+        }
+
     def merged(self, later: Self) -> Self:
         # An origin's failures are counted afresh once it has answered.
         found = {name: each for name, each in self.open.items() if not each.origin or each.less(later.resolved)}
@@ -97,7 +109,7 @@ class StoredFindings(BaseModel):
         counts = Counter[str]()
         kept = {}
         for each in sorted(found.values(), key=lambda it: (min(it.count, RECURRING_COUNT), it.last_seen), reverse=True):
-            is_current = each.last_seen > stale or each.kind == "rule"  # a warning is stored only when it is dismissed
+            is_current = each.last_seen > stale or each.kind in COMPUTED_KINDS
             left = each.less(later.resolved)
             if left and is_current and counts[each.kind] < MAX_FINDINGS:
                 counts[each.kind] += 1

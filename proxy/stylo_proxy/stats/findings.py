@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from stylo_extract.api import Drift, Template
 from stylo_extract.common import CONTENT, KEPT, Role, host_name
@@ -19,19 +19,6 @@ _FAILURE_STATUSES = (500, 502, 503, 504)
 _LOCATES_CONTENT = (Role.MAIN_CONTENT, Role.ARTICLE, Role.REPEATED_ITEM)
 _WITH_CONTENT = {profile for profile, roles in KEPT.items() if roles >= CONTENT}
 _USE_READER = "Open it in the reader and choose its content, which saves a template."
-
-
-class MarkdownFacts(Protocol):
-    """What a served page and a preview both tell of their Markdown."""
-
-    @property
-    def warnings(self) -> Sequence[str]: ...
-    @property
-    def thin(self) -> bool: ...
-    @property
-    def tokens(self) -> int: ...
-    @property
-    def html_tokens(self) -> int: ...
 
 
 class Diagnosis(NamedTuple):
@@ -120,7 +107,7 @@ def diagnose(record: RequestRecord) -> list[Diagnosis] | None:
         return [diagnose_fallback(fallback)]
     if not record.markdown or record.decision.options.profile not in _WITH_CONTENT:
         return None
-    return diagnose_markdown(record.markdown)
+    return diagnose_warnings(record.markdown.warnings)
 
 
 def diagnose_fallback(fallback: Fallback) -> Diagnosis:
@@ -129,16 +116,10 @@ def diagnose_fallback(fallback: Fallback) -> Diagnosis:
     return diagnosis._replace(message=f"{diagnosis.message}{detail}, so crawlers get the HTML.")
 
 
-def diagnose_markdown(markdown: MarkdownFacts) -> list[Diagnosis]:
-    if markdown.warnings:
-        fix = "Correct its selectors, or limit the rule with paths."
-        messages = (f"{warning[0].upper()}{warning[1:MAX_TEXT]}." for warning in markdown.warnings)
-        return [Diagnosis("template", message, fix, sitewide=True) for message in messages]
-    if markdown.thin:
-        return [
-            Diagnosis("thin", f"Only {markdown.tokens:,} tokens were kept of {markdown.html_tokens:,}.", _USE_READER)
-        ]
-    return []
+def diagnose_warnings(warnings: Sequence[str]) -> list[Diagnosis]:
+    fix = "Correct its selectors, or limit the rule with paths."
+    messages = (f"{warning[0].upper()}{warning[1:MAX_TEXT]}." for warning in warnings)
+    return [Diagnosis("template", message, fix, sitewide=True) for message in messages]
 
 
 def origin_answered(record: RequestRecord) -> bool | None:

@@ -16,7 +16,7 @@ RULES = """rules:
   - {name: asked, accept: markdown, action: extract-markdown}
   - {name: ai, types: [AiBot], action: extract-markdown}
 """
-THIN = b"<title>Hours</title><main><h1>Hours</h1><p>We open at nine and close at five.</p></main>"
+SHORT = b"<title>Hours</title><main><h1>Hours</h1><p>We open at nine and close at five.</p></main>"
 SHELL = b'<title>App</title><div id="root"></div><script src="/static/js/main.js"></script>'
 
 
@@ -110,13 +110,13 @@ def crawl(api, host, path):
     return reply
 
 
-def test_pages_that_fall_back_or_are_thin_are_listed_until_they_are_fine_or_gone(api, origin):
-    site = {"/app": SHELL, "/hours": THIN, "/old": THIN, "/fine": page(), "/a.png": (b"", 200, {})}
+def test_pages_that_fall_back_are_listed_until_they_are_fine_or_gone(api, origin):
+    site = {"/app": SHELL, "/hours": SHELL, "/old": SHELL, "/fine": SHORT, "/a.png": (b"", 200, {})}
     origin.site(site)
     for path in (*site, "/hours?again", "/missing"):
         crawl(api, "pages.test", path)
     listed = [(item["kind"], item["path"], item["count"]) for item in items(api, "pages.test")]
-    assert listed == [("fallback", "/app", 1), ("thin", "/hours", 2), ("thin", "/old", 1)]
+    assert listed == [("fallback", "/hours", 2), ("fallback", "/old", 1), ("fallback", "/app", 1)]
     outcomes = {each["path"]: each["outcome"] for each in api.get("/decisions")["decisions"]}
     assert [outcomes[path] for path in ("/app", "/a.png", "/missing")] == ["fallback", "pass", "pass"]
     origin.site({"/app": page(), "/hours": (b"", 503)})
@@ -126,10 +126,10 @@ def test_pages_that_fall_back_or_are_thin_are_listed_until_they_are_fine_or_gone
 
 
 def test_a_page_is_checked_on_request_and_a_rule_that_passes_it_resolves_it(api, origin):
-    origin.site(site := dict.fromkeys(("/fixed", "/removed", "/same"), THIN))
+    origin.site(site := dict.fromkeys(("/fixed", "/removed", "/same"), SHELL))
     for path in site:
         crawl(api, "check.test", path)
-    origin.site({"/fixed": page(), "/same": THIN})
+    origin.site({"/fixed": page(), "/same": SHELL})
     checked = {it["path"]: api.post(f"/attention/{it['id']}/check")["mended"] for it in items(api, "check.test")}
     assert checked == {"/fixed": True, "/removed": True, "/same": False}
     assert [item["path"] for item in items(api, "check.test")] == ["/same"]

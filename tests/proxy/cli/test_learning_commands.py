@@ -134,7 +134,7 @@ def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):
         Path("sitemap.xml").write_text(f"<urlset><url><loc>{url}6.html</loc></url></urlset>")
         report = stylo(f"warm {url} --delay 0 --host a.test")
         server.shutdown()
-    assert "8 pages: 5 hit, 3 novel" in report and f"Thin pages (1):\n  {url}\n" in report, report
+    assert "8 pages: 5 hit, 3 novel" in report and "Pages without Markdown" not in report, report
     assert "/6.html" in asked and not {"/private", "/?q", "/no"} & set(asked)
     assert "version 1" in stylo("layouts show a.test") and "role: MainContent" in stylo("template suggest a.test")
     Path("saved.json").write_text(stylo("layouts export"))

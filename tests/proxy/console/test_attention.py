@@ -186,3 +186,8 @@ def test_the_warnings_of_policy_check_are_listed_and_can_be_dismissed(console, a
     console.button("Dismiss").click()
     expect(console.page.get_by_text(ALL_CLEAR)).to_be_visible()
     expect(items(console)).to_have_count(0)
+
+
+def test_without_public_paths_it_says_that_no_page_is_checked_for_losses(console, origin):
+    items(console)
+    expect(console.page.locator(".notice")).to_contain_text("there is no site index. Set public_paths")

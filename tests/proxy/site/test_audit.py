@@ -1,6 +1,8 @@
 """The audit of a whole site: planted losses, repetition as evidence, and the baseline."""
 
+import sqlite3
 import tracemalloc
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +10,11 @@ from bench.audit import PlantedSite, measure
 from stylo_extract.audit import Difference, DifferenceKind, Evidence, PageComparison
 from stylo_proxy.site.audit.baseline import baseline_of
 from stylo_proxy.site.audit.grouping import MAX_GROUPS, audit_site
+from stylo_proxy.site.store import FILE_NAME
+from tests.proxy.site.sites import CONFIGURED, QUICK, Site, crawls, stored, titled
 from tests.support.audited_sites import SITES, canal_guide
+from tests.support.gateway import running_gateway
+from tests.support.net import eventually
 
 
 def drop(css):
@@ -117,3 +123,19 @@ def test_memory_is_bounded_when_every_page_has_its_own_causes():
     tracemalloc.stop()
     assert len(audit.findings) == MAX_GROUPS + 1 and peak < 20 << 20
     assert len({path for finding in audit.findings for path in finding.paths}) == 5000
+
+
+def test_pages_from_an_index_of_format_1_are_fetched_in_full_and_compared(tmp_path):
+    with Site() as site:
+        site.files = {"/": titled("Home", "/a"), "/a": titled("Apples")}
+        with running_gateway(tmp_path, site.url, *CONFIGURED, env=QUICK) as gateway:
+            crawls(gateway)
+        with closing(sqlite3.connect(tmp_path / ".stylo" / FILE_NAME)) as db:
+            db.executescript(
+                """DROP TABLE rechecks; DROP TABLE comparisons; ALTER TABLE sites DROP removals;
+                ALTER TABLE sources DROP conversion_key; ALTER TABLE sources DROP facts; PRAGMA user_version = 1"""
+            )
+        with running_gateway(tmp_path, site.url, *CONFIGURED, env=QUICK) as gateway:
+            eventually(
+                lambda: stored(gateway, lambda store, at: dict(store.comparisons(at.id))) == {"/": "[]", "/a": "[]"}
+            )

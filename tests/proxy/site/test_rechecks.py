@@ -103,7 +103,7 @@ def test_an_index_of_format_1_opens_whole_and_takes_rechecks(tmp_path):
     with closing(sqlite3.connect(tmp_path / "index")) as db:
         db.executescript(
             """DROP TABLE rechecks; ALTER TABLE sites DROP removals; ALTER TABLE sources DROP conversion_key;
-            ALTER TABLE sources DROP facts; PRAGMA user_version = 1"""
+            ALTER TABLE sources DROP facts; DROP TABLE comparisons; PRAGMA user_version = 1"""
         )
     with closing(IndexStore(tmp_path / "index")) as store:
         assert (store.markdown(site.id, "/a"), store.source(site.id, "/a")) == ("Apples", PageSource(etag="1"))

@@ -47,3 +47,9 @@ def test_a_finding_that_was_stored_with_one_path_opens_and_can_be_resolved():
     assert stored.open["a"].model_dump().items() >= old.items()
     assert list(stored.merged(StoredFindings(resolved={"site.test/other": 3})).open["a"].affected) == ["/app"]
     assert stored.merged(StoredFindings(resolved={"site.test/app": 3})).open == {}
+
+
+def test_stored_findings_open_without_those_of_pages_that_were_called_thin():
+    old = {"host": "site.test", "path": "/a", "message": "Wrong.", "fix": "Fix it.", "first_seen": 1, "last_seen": 2}
+    found = {kind: old | {"id": kind, "kind": kind} for kind in ("thin", "fallback")}
+    assert list(StoredFindings.model_validate_json(json.dumps({"open": found})).open) == ["fallback"]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from stylo_extract import extract
 from stylo_extract.common import circuit_breaker
 from stylo_proxy.admin.api.traffic import StatisticsFilter, _statistics
 from stylo_proxy.conversion.types import Fallback, FallbackReason
@@ -19,7 +18,6 @@ from stylo_proxy.stats.entries import MAX_DECISIONS, MAX_ROWS, WINDOWS, RecentDe
 from stylo_proxy.stats.finding_entries import MAX_FINDINGS, StoredFindings
 from stylo_proxy.stats.recorder import StatsStore
 from stylo_proxy.stats.tally import BotRequest, RequestTally
-from tests.support.origin import page
 from tests.support.records import visit
 
 NOW = 1_800_000_000
@@ -163,9 +161,3 @@ def test_a_query_that_an_error_quotes_is_not_kept(store, tmp_path):
     record(store, [visit(fallback=Fallback(FallbackReason.FAILED, "ValueError('http://site.test/a?key=hunter2')"))])
     stored = (tmp_path / "statistics.sqlite3").read_bytes()
     assert b"site.test/a" in stored and b"hunter2" not in stored
-
-
-def test_thin_is_little_text_or_a_small_share_of_the_prose():
-    aside = f"<footer>{'<p>' + 'All rights to these words are reserved by their owner. ' * 8}</p>" * 6
-    assert not extract(page()).is_thin and extract("<main><p>We open at nine.</p></main>").is_thin
-    assert extract(page().replace(b"<footer>", aside.encode())).is_thin

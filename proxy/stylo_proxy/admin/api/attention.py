@@ -9,6 +9,7 @@ from pydantic import Field
 from stylo_extract.api import HostLayouts, LayoutStore
 from stylo_proxy.admin.api.attention_checks import check_origin, check_pages, update_findings
 from stylo_proxy.admin.api.traffic import STORE_WARNING
+from stylo_proxy.admin.attention.audit import AuditCoverage
 from stylo_proxy.admin.attention.files import file_items
 from stylo_proxy.admin.attention.items import AttentionItem, item_of
 from stylo_proxy.admin.backend import AdminBackend
@@ -16,7 +17,7 @@ from stylo_proxy.admin.errors import Problem
 from stylo_proxy.admin.models import ResponseModel
 from stylo_proxy.admin.routers import Backend, api_router, errors
 from stylo_proxy.policy.request import RequestFacts, normal_path
-from stylo_proxy.stats.finding_entries import FindingKind, StoredFinding, StoredFindings
+from stylo_proxy.stats.finding_entries import COMPUTED_KINDS, FindingKind, StoredFinding, StoredFindings
 from stylo_proxy.stats.findings import rules_digest
 from stylo_proxy.stats.page_keys import is_whole, path_of
 
@@ -31,6 +32,7 @@ class AttentionList(ResponseModel):
 
     warning: str | None = STORE_WARNING
     items: list[AttentionItem]
+    audit: AuditCoverage
 
 
 class ItemCheck(ResponseModel):
@@ -42,7 +44,7 @@ class ItemCheck(ResponseModel):
 
 @router.get("/attention")
 async def list_attention(backend: Backend) -> AttentionList:
-    """Failing origins, files that do not load, warnings about rules, pages that convert badly, layouts that drifted.
+    """Failing origins, files that do not load, warnings about rules, pages that lose content, layouts that drifted.
 
     A listed page whose template has changed is previewed again first, to see whether the change fixed it.
     """
@@ -53,18 +55,21 @@ async def list_attention(backend: Backend) -> AttentionList:
     if any(each.layout for each in found):
         with suppress(Problem):
             found = await backend.with_layouts(lambda store: [each for each in found if _layout_exists(each, store)])
-    items = [*await _file_items(backend, stored), *map(item_of, found)]
+    audited, coverage = await backend.audit.current()
+    items = [*_not_dismissed([*await _file_items(backend), *audited], stored), *map(item_of, found)]
     items.sort(key=lambda item: (get_args(FindingKind).index(item.kind), -item.count, -item.first_seen))
-    return AttentionList(items=items, warning=warning)
+    return AttentionList(items=items, warning=warning, audit=coverage)
 
 
 @router.delete("/attention/{id}", status_code=204, responses=errors(404))
 async def dismiss_item(backend: Backend, id: str) -> None:
     """Hides an item for as long as its problem stays the same. A broken file cannot be dismissed."""
     stored, _ = await _read_findings(backend)
-    warnings = {item.id: item for item in await _file_items(backend, stored) if item.kind == "rule"}
-    if id in warnings:
-        change = StoredFindings(open={id: StoredFinding(**warnings[id].model_dump(), dismissed=True)})
+    audited, _ = await backend.audit.current()
+    listed = _not_dismissed([*await _file_items(backend), *audited], stored)
+    if item := next((item for item in listed if item.id == id and item.kind in COMPUTED_KINDS), None):
+        # Without its path, so that a request for that page does not undo the dismissal.
+        change = StoredFindings(open={id: StoredFinding(**item.model_dump(exclude={"path"}), dismissed=True)})
     else:
         change = StoredFindings(dismissed={_find(backend, stored, id).id})
     await update_findings(backend, change)
@@ -100,8 +105,11 @@ async def _read_findings(backend: AdminBackend) -> tuple[StoredFindings, str | N
     )
 
 
-async def _file_items(backend: AdminBackend, stored: StoredFindings) -> list[AttentionItem]:
-    items = await backend.with_templates(lambda files: file_items(backend.config, files, backend.settings))
+async def _file_items(backend: AdminBackend) -> list[AttentionItem]:
+    return await backend.with_templates(lambda files: file_items(backend.config, files, backend.settings))
+
+
+def _not_dismissed(items: list[AttentionItem], stored: StoredFindings) -> list[AttentionItem]:
     return list({item.id: item for item in items if item.id not in stored.open}.values())
 
 

@@ -11,7 +11,7 @@ from stylo_proxy.conversion.preview import NOT_RENDERED
 from stylo_proxy.conversion.types import Fallback, FallbackReason
 from stylo_proxy.stats.finding_entries import AffectedPage, StoredFinding, StoredFindings
 from stylo_proxy.stats.finding_tally import FindingTally
-from stylo_proxy.stats.findings import Diagnosis, diagnose_fallback, diagnose_markdown, rules_digest
+from stylo_proxy.stats.findings import Diagnosis, diagnose_fallback, diagnose_warnings, rules_digest
 
 
 class PageChecks(NamedTuple):
@@ -80,7 +80,7 @@ def _diagnose_preview(preview: Preview) -> list[Diagnosis]:
     if NOT_RENDERED in preview.warnings:
         raise Problem(422, "not-checked", NOT_RENDERED)
     if not preview.fallback:
-        return diagnose_markdown(preview)
+        return diagnose_warnings(preview.warnings)
     reason, _, detail = preview.fallback.partition(": ")
     if reason not in set(FallbackReason):
         raise Problem(422, "not-checked", f"the rules give the preview's crawler no Markdown ({preview.fallback})")

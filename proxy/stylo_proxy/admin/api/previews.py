@@ -13,7 +13,7 @@ from stylo_proxy.admin.fetching import PreviewPage
 from stylo_proxy.admin.models import RequestModel, ResponseModel
 from stylo_proxy.admin.routers import BODY_ERRORS, Backend, api_router, errors
 from stylo_proxy.admin.template_files import checked_host, parse_template
-from stylo_proxy.conversion.preview import NOT_RENDERED, PreviewPlan
+from stylo_proxy.conversion.preview import PreviewPlan
 from stylo_proxy.conversion.types import estimate_tokens
 
 router = api_router("previews")
@@ -58,7 +58,6 @@ class Preview(ResponseModel):
     fetch_ms: float
     convert_ms: float
     warnings: list[str]
-    thin: bool = Field(description="Whether so little was kept that the page would need attention.")
     fallback: str | None = Field(description="Why a crawler would not get this Markdown.")
 
 
@@ -144,7 +143,6 @@ def _preview(page: PreviewPage, template: Template | None, plan: PreviewPlan) ->
         fetch_ms=round(page.seconds * 1000, 1),
         convert_ms=round(seconds * 1000, 1),
         warnings=warnings,
-        thin=result.is_thin and not fallback and NOT_RENDERED not in warnings,
         fallback=fallback,
     )
 

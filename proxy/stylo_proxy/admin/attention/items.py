@@ -14,6 +14,13 @@ class SourceLine(ResponseModel):
     text: str
 
 
+class PageExample(ResponseModel):
+    """A page on which the audit found something, and the text in question."""
+
+    path: str
+    text: str
+
+
 class AttentionItem(Finding, ResponseModel):
     """A problem that the operator should look at, and how to fix it."""
 
@@ -24,6 +31,9 @@ class AttentionItem(Finding, ResponseModel):
     checkable: bool = Field(default=False, description="Whether a check can fetch its origin or one of its pages.")
     excerpt: list[SourceLine] = Field(default=[], description="The lines of `file` around `line`.")
     effect: str | None = Field(default=None, description="What is in force while the file does not load.")
+    label: str | None = Field(default=None, description="What the audit found, such as `Dropped table`.")
+    examples: list[PageExample] = Field(default=[], description="The first few of the audit's pages.")
+    edit: str | None = Field(default=None, description="The entry for the template's `edits` that fixes it, as YAML.")
 
 
 def item_of(finding: StoredFinding) -> AttentionItem:

@@ -8,12 +8,14 @@ const KINDS = {
   origin: ["Origin is failing", "bad"],
   file: ["File does not load", "bad"],
   template: ["Template stopped matching", "bad"],
+  loss: ["Content lost", "bad"],
   rule: ["Rule warning", "warn"],
   fallback: ["Fell back to HTML", "warn"],
-  thin: ["Came out thin", "warn"],
+  boilerplate: ["Boilerplate kept", "warn"],
   drift: ["Layout drifted", "info"],
 };
 const OPEN_PAGES = 5; // a longer list of pages starts closed
+const SHOWN_EXAMPLES = 3;
 const NOT_WHOLE = "A URL that ends in … is not stored in full, so it cannot be checked here.";
 
 let openView = null;
@@ -35,14 +37,17 @@ async function load() {
 export const refreshAttention = () => load().catch((error) => openView?.fail(error));
 
 export function attention(root) {
-  const notices = h("div");
+  const notices = h("div.stack");
   const list = h("div.stack", { tabindex: -1 });
   fill(root, h("div.heading", {}, h("h1", {}, "Needs attention")), notices, list);
 
-  function draw({ items, warning }, templates) {
-    const advice = "Problems with the origin, the rules, the templates or a page's conversion are listed here.";
+  function draw({ items, warning, audit }, templates) {
+    const advice = audit.gap
+      ? "Problems with the origin, the rules, the templates or a page's conversion are listed here."
+      : `The site index has ${counted(audit.pages, "page")}, and each was compared with its Markdown.`;
     const cards = items.map((item) => itemCard(item, templates, { dismiss, check }));
-    fill(notices, warning && notice("warn", sentence(warning)));
+    const gap = audit.gap && notice("info", h("span", {}, withCode(audit.gap)));
+    fill(notices, warning && notice("warn", sentence(warning)), gap);
     update(list, cards.length ? cards : [h("div.card", {}, empty("Nothing needs attention", advice))]);
   }
 
@@ -86,6 +91,7 @@ function update(list, cards) {
 }
 
 function itemCard(item, templates, { dismiss, check }) {
+  if (item.label) return auditCard(item, dismiss);
   const { kind, host, path, file, line, pages } = item;
   const [title, tone] = KINDS[kind];
   const subject = subjectOf(item);
@@ -121,6 +127,39 @@ function itemCard(item, templates, { dismiss, check }) {
   );
 }
 
+/** A finding of the audit, which the site index's crawl keeps up to date. */
+function auditCard(item, dismiss) {
+  const { kind, host, path, label, examples, edit, pages, count } = item;
+  const tone = KINDS[kind][1];
+  const readerLink = (page) => h("a", { href: link("reader", { path: page, host }) }, readable(page));
+  const shown = examples.slice(0, SHOWN_EXAMPLES);
+  const others = pages.slice(shown.length);
+  const more = counted(count - shown.length, "more page") + (count > pages.length ? ` (${others.length} listed)` : "");
+  const example = (each) => h("li", {}, readerLink(each.path), each.text && [" ", h("bdi", {}, each.text)]);
+  const otherPages = others.map((page) => h("li", {}, readerLink(page)));
+  return h(
+    `article.card.item.${tone}`,
+    { "data-id": item.id },
+    h(
+      "div",
+      {},
+      h("h2", {}, badge(label, tone), h("span.path", {}, host)),
+      h("p", {}, withCode(item.message)),
+      h("ul", {}, shown.map(example)),
+      others.length > 0 && h("details", {}, h("summary", {}, more), h("ul", {}, otherPages)),
+      h("p.faint", {}, withCode(item.fix)),
+      edit && h("pre.suggested-edit", {}, edit),
+    ),
+    h(
+      "div.row",
+      {},
+      h("a.button", { href: link("reader", { path, host }) }, "Open in the reader"),
+      actionButton("Dismiss", () => dismiss(item), { kind: "quiet" }),
+    ),
+  );
+}
+
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 const isWhole = (page) => !page.endsWith("…");
 const baseName = (file) => file.split("/").at(-1);
 
