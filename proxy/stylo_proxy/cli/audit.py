@@ -12,7 +12,7 @@ import typer
 from stylo_extract.api import Learner, Template, TemplateFolder
 from stylo_extract.common import write_atomically
 from stylo_proxy.cli.crawling import MAX_LISTED, crawl, report
-from stylo_proxy.cli.shared import Config, Templates, fail, say
+from stylo_proxy.cli.shared import Config, Delay, Policies, Templates, fail, say
 from stylo_proxy.http.prefixes import split_prefix
 from stylo_proxy.policy.rules import load_policy
 from stylo_proxy.settings import Settings, load_settings
@@ -32,25 +32,31 @@ from stylo_proxy.site.scope import CrawlScope
 def audit(
     source: Annotated[
         str,
-        typer.Argument(metavar="URL|FOLDER", help="A page to start from, a sitemap, or a static site's build folder."),
+        typer.Argument(
+            metavar="URL|FOLDER", help="The URL of a start page or sitemap, or a static site's build folder."
+        ),
     ],
     public_url: Annotated[
-        str | None, typer.Option(help="The site's URL, if not URL's host. It picks the template.")
+        str | None, typer.Option(metavar="URL", help="The site's public URL, whose host selects the template.")
     ] = None,
     templates: Templates = None,
     baseline: Annotated[
-        Path | None, typer.Option(help="Accepted findings. A missing file is written from this run.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Fail only on findings that this file lacks. It is written if it is missing."
+        ),
     ] = None,
     update_baseline: Annotated[
-        bool, typer.Option("--update-baseline", help="Accept this run's findings in place of the baseline's.")
+        bool, typer.Option("--update-baseline", help="Replace the baseline with this run's findings.")
     ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
-    html: Annotated[Path | None, typer.Option(help="Also write the report to this HTML file.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report as one HTML file.")] = None,
     max_pages: Annotated[
-        int | None, typer.Option(min=1, help="Stop after this many pages. Default: index.max_pages, 50,000.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Stop after this many pages. Default: index.max_pages (50,000)."),
     ] = None,
-    delay: Annotated[float, typer.Option(min=0, help="Seconds between requests; robots.txt may ask for more.")] = 0.1,
-    policies: Annotated[Path | None, typer.Option(help="The rules. Default: ./policies.yaml, or built-in.")] = None,
+    delay: Delay = 0.1,
+    policies: Policies = None,
     config: Config = None,
 ) -> None:
     """Compare each page of a site with its Markdown, and report what is lost. Exits 1 on a loss."""
