@@ -7,13 +7,14 @@ from itertools import islice
 from stylo_extract.blocks.builder import BlockBuilder, ElementRule, skip
 from stylo_extract.blocks.elements.footnote_finder import LABEL, MARK, TITLE, FootnoteSource, find_notes, mark_of
 from stylo_extract.blocks.types import Block, Footnote, Span, plain_text
-from stylo_extract.dom.tree import BLOCK_TAGS, HEADINGS, Element, classes_of, text_key, text_of
+from stylo_extract.dom.tree import BLOCK_TAGS, Element, classes_of, has, text_key, text_of
 
 _SIDENOTE = r"^(?:side-?note|margin-?note|(?:inline-|ltx_role_)?footnote)$|footnote[-_]*(?:content|note|text|tooltip)$"
 _SIDENOTE_MARK = r"^(?:margin-toggle|sidenote-number|footref|ltx_note_mark|ltx_note_type|ltx_tag_note)$"
 _BACK_LINK = r"back-?(?:link|ref)|reversefootnote|footnote-(?:back|return)"
 _MARKS = re.compile(r"[\d\[\](), –-]{1,40}")
 _BACK_LINK_TEXT = re.compile(r"\W?[↩↑^⤴←↵⏎⬆][\W\d]*|\W*(?:back|return|jump)\b.{0,30}", re.I)
+_BESIDE_TITLE = re.compile(r"\[[^\]]{0,40}\]|[¶#]")
 _OPENING = re.compile(rf"[\[(]?({LABEL})(?:[\])][.:]?|[.:](?!\d)|\s*$)\s*")
 _CLOSING = re.compile(r"^[\])]?[.:]?(?:\s+|$)")
 _TARGET_ATTRIBUTES = ("data-definition", "data-footnote-id", "aria-describedby")
@@ -143,8 +144,9 @@ def _leave_out(builder: BlockBuilder, source: FootnoteSource) -> None:
 
 
 def _is_title(element: Element) -> bool:
-    heading = next(element.iter(*HEADINGS), element)
-    return TITLE.fullmatch(re.sub(r"\[.*|[¶#]", "", text_of(heading)[:60]).strip()) is not None
+    """Whether the element holds the title and nothing else, apart from a permalink or a link such as "[edit]"."""
+    text = _BESIDE_TITLE.sub("", text_of(element)[:200]).strip()
+    return TITLE.fullmatch(text) is not None and not has(element, "img")
 
 
 def _all_left_out(builder: BlockBuilder, first: Element) -> bool:
