@@ -94,6 +94,13 @@ def test_a_command_has_the_flags_that_the_manual_gives_it(line):
     assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", " ".join(words))) <= known
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_and_argument_has_help(name):
+    command = typer.main.get_command(build(name)).commands[name]
+    leaves = getattr(command, "commands", {name: command}).values()
+    assert [f"{leaf.name} {option.name}" for leaf in leaves for option in leaf.params if not option.help] == []
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
