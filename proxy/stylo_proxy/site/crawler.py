@@ -1,6 +1,7 @@
 """The crawler behind the site index, `stylo export` and `stylo warm`: the start pages, the sitemaps, then links."""
 
 import asyncio
+import zlib
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from urllib.parse import unquote
 
 from cachetools import LRUCache
 
-from stylo_proxy.conversion.types import Fallback
+from stylo_proxy.conversion.types import Fallback, MarkdownPage
 from stylo_proxy.conversion.urls import NO_SUCH_PAGE
 from stylo_proxy.http.fetch import FetchResult
 from stylo_proxy.render.job import RenderError
@@ -29,6 +30,7 @@ from stylo_proxy.site.listable import NOFOLLOW, NOINDEX, looks_like_page, robots
 from stylo_proxy.site.listing import shortened
 from stylo_proxy.site.page_links import PageLinks
 from stylo_proxy.site.page_reader import PageReader
+from stylo_proxy.site.sections import split_front_matter
 from stylo_proxy.site.store import IndexedPage, IndexStore, PageSource
 
 PAGES_AT_ONCE = 4  # being fetched, converted or stored
@@ -207,15 +209,22 @@ class Crawler:
             self.frontier.finish(visit.path, is_kept)
 
     def _why_duplicate(self, path: str, links: PageLinks) -> str:
-        """A page is a duplicate of another spelling with the same HTML, or of the canonical page of its query."""
+        """A page is a duplicate of another spelling with the same HTML, or of its canonical page.
+
+        Sites often name a wrong canonical URL, so that counts only if the page has a query or the same text.
+        """
         stem = path.removesuffix("index.html").removesuffix(".html").rstrip("/")
-        same_html = f"html {stem} {links.checksum}"
-        same_canonical = f"canonical {links.canonical or path}"
-        for name in (same_html, same_canonical) if "?" in path else (same_html,):
-            if (owner := self.frontier.owner_of(name)) not in (None, path):
-                return f"{SAME_PAGE} {owner}"
-        self.frontier.claim(same_html, path)
-        self.frontier.claim(same_canonical, path)
+        canonical = links.canonical or path
+        tests = {
+            f"html {stem} {links.checksum}": True,
+            f"canonical {canonical}": "?" in path,
+            f"text {canonical} {links.text_checksum}": canonical != path and bool(links.text_checksum),
+        }
+        for name, applies in tests.items():
+            if applies and (owner := self.frontier.owner_of(name)) not in (None, path):
+                return f"it is the same page as {owner}"
+        for name in tests:
+            self.frontier.claim(name, path)
         return ""
 
     async def _read_sitemaps(self, named: list[str], on_visit: Callable[[Visit], bool]) -> None:
@@ -328,7 +337,9 @@ class Crawler:
             for link in content.info.navigation
             if (path := path_of(link.url)) in paths
         ]
-        return PageLinks(list(paths), navigation, path_of(content.canonical), content.info.checksum)
+        markdown = content.markdown.body.decode() if isinstance(content.markdown, MarkdownPage) else ""
+        text_checksum = zlib.crc32(split_front_matter(markdown)[1].encode())
+        return PageLinks(list(paths), navigation, path_of(content.canonical), content.info.checksum, text_checksum)
 
     async def _md_is_routed(self, path: str) -> bool:
         """Whether the origin may answer for any `.md` name in the page's folder.

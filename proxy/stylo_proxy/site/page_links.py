@@ -13,6 +13,7 @@ class PageLinks(NamedTuple):
     navigation: Sequence[Sequence[str]] = ()  # the fields of each NavigationLink
     canonical: str = ""
     checksum: int = 0  # of the page's HTML
+    text_checksum: int = 0  # of its Markdown, without the front matter; zero if it has none
 
     def packed(self) -> bytes:
         return zlib.compress(json.dumps(self).encode(), 1)

@@ -168,6 +168,14 @@ def test_a_wiki_with_cookies_and_query_urls_is_indexed(serve, site):
     assert "# Syntax" in gateway.get(link, AGENT).text
 
 
+def test_a_wikis_redirect_page_is_not_listed_beside_its_target(serve, site):
+    canonical = "<link rel=canonical href=/Pressing>"
+    pages = {"/Pressing": titled("Pressing"), "/Press": titled("Pressing", head=canonical)}
+    pages["/Pressing/2"] = titled("Pressing", head=canonical, body="<p>The cloths are washed in cold water.</p>")
+    site.files = pages | {"/": titled("Home", *pages)}
+    assert list(crawls(serve(site.url, *CONFIGURED, env=QUICK))) == ["/", "/Pressing", "/Pressing/2"]
+
+
 def test_a_page_is_not_mistaken_for_a_script_or_for_noindex(serve, site):
     previews = '<meta name=robots content="index, max-image-preview: none">'
     site.files = {"/": titled("Home", "/wiki/Node.js", head=previews), "/wiki/Node.js": titled("Node.js")}
