@@ -243,4 +243,4 @@ def _lock(folder: int) -> None:
             time.sleep(LOCK_POLL_SECONDS)
         except OSError:
             return None  # some network file systems lock no folders; the ETag is still checked
-    raise Problem(503, "busy", "another writer holds the templates folder; try again", RETRY_SOON)
+    raise Problem(503, "busy", "another process is writing to the templates folder; try again", RETRY_SOON)
