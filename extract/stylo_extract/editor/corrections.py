@@ -20,10 +20,6 @@ from stylo_extract.templates.format import Edit, EditAction, Template
 from stylo_extract.templates.marks import NEVER_KEPT
 
 _NAME = "the template"
-_INSEPARABLE = (
-    "no selector tells this safely from the content of other pages at {}, and a template cannot see a query; "
-    "widen the selection to a box with a name, and choose again"
-)
 # The roles of rules that only keep or only drop, whatever the profile. A choice can take such a rule back.
 _RULE_ACTIONS: dict[Role, EditAction] = {
     **dict.fromkeys((Role.SUMMARY, Role.HEADING, Role.TABLE, Role.CODE_BLOCK), "keep"),
@@ -65,7 +61,6 @@ class Corrector:
     path: str
     profile: Profile
     convert: Callable[[Template | None], Result]  # this page, with a template
-    shares_path: bool = False  # other pages differ from this one only by their query
 
     def apply(self, text: str, choices: Sequence[Correction], section: str) -> TemplateDraft:
         """`text` is the saved template, or empty. `section` is a glob. Raises ConfigError."""
@@ -78,8 +73,6 @@ class Corrector:
         return TemplateDraft(text, taken_back)
 
     def _add(self, text: str, choice: Correction, section: str) -> str:
-        if self.shares_path and not choice.selector.portable and choice.action != "keep":
-            raise ConfigError(_INSEPARABLE.format(self.path))
         glob = section if choice.selector.portable else self.path
         if choice.action == "only":
             text = _without(text, [each for each in self._saved(text) if each.action == "only" and _within(each, glob)])

@@ -15,7 +15,7 @@ CorrectionAction = Literal["keep", "drop", "only"]
 _LABELS = ("itemprop", "data-testid", "data-component", "aria-label")
 # Whole words, in a script that has them, and no digits, since counts and dates change.
 _PHRASE = re.compile(r"[^\W\d](?:[\w,.:;!?'’&-](?<!\d)| (?! )){2,47}(?<=[^\W\d])(?![^\W\u0e00-\uffff])")
-_DISTINCTIVE_PHRASE = 20  # shorter ones also turn up in other pages' content
+DISTINCTIVE_PHRASE = 20  # shorter ones also turn up in other pages' content
 _LABEL_FRAGILITY = 1.2  # a little more than a class or an id
 _WEIGHED = 10  # selectors tried on the other pages
 _REACH = 4  # wrappers, and named ancestors, that may lend a name
@@ -32,7 +32,7 @@ class GeneratedSelector:
     """A selector for an element, and how well it carries over to other pages."""
 
     css: str
-    portable: bool  # if not, it could take content from other pages, and is for this page only
+    portable: bool  # if not, it could take content from other pages, and is for this page's path only
     found_on: int  # how many of the other pages
     alike: int  # how many elements of this page the element's own name covers
 
@@ -123,15 +123,19 @@ def _names(element: Element) -> list[tuple[float, str]]:
     return sorted([*names, (fragility(tag) + 0.4, tag)], key=lambda name: name[0])
 
 
+def best_name(element: Element) -> str:
+    return _names(element)[0][1]
+
+
 def _candidates(element: Element) -> Iterator[_Candidate]:
     tag = steps_of(element).names[0]
     own = [(cost, name, cost < 2 and stands_alone(name)) for cost, name in _names(element)[:4]]
     openings = list(_openings(element))
     # A box's heading may be the same on every page. If it is short, later words at least tell this box from others.
-    for child, phrase in dict.fromkeys(openings[:1] + [it for it in openings if len(it[1]) >= _DISTINCTIVE_PHRASE][:1]):
+    for child, phrase in dict.fromkeys(openings[:1] + [it for it in openings if len(it[1]) >= DISTINCTIVE_PHRASE][:1]):
         words = f':contains("{phrase}")'
         words = words if child is None else f":has(> {steps_of(child).names[0]}{words})"
-        own.append((2.5, (own[0][1] if own[0][2] else tag) + words, len(phrase) >= _DISTINCTIVE_PHRASE))
+        own.append((2.5, (own[0][1] if own[0][2] else tag) + words, len(phrase) >= DISTINCTIVE_PHRASE))
     for inner in islice(element, 3):
         cost, name = _names(inner)[0]
         if cost < 1.3:
@@ -180,7 +184,7 @@ def _openings(element: Element) -> Iterator[tuple[Element | None, str]]:
         pieces.append((None, child.tail or ""))
     for holder, text in pieces:
         phrases = _PHRASE.findall(text.strip()[:400])
-        if phrase := max(phrases, key=lambda each: min(len(each), _DISTINCTIVE_PHRASE), default=""):
+        if phrase := max(phrases, key=lambda each: min(len(each), DISTINCTIVE_PHRASE), default=""):
             is_box = has(element, "p", "div", "ul", "ol", "h2", "h3", "h4")
             yield holder if is_box else None, phrase
 
@@ -194,8 +198,13 @@ def _by_position(element: Element) -> str:
         if at is root or (cost < 1.6 and matches(root, name) == [at]):
             steps.append(":root" if at is root else name)
             break
-        tag = steps_of(at).names[0]
-        before = len(list(at.itersiblings(tag, preceding=True)))
-        alone = tag != "*" and not before and next(at.itersiblings(tag), None) is None
-        steps.append(tag if alone else f"{tag}:nth-{'child' if tag == '*' else 'of-type'}({before + 1})")
+        steps.append(position_step(at))
     return " > ".join(reversed(steps))
+
+
+def position_step(element: Element) -> str:
+    """A selector that tells the element from its siblings."""
+    tag = steps_of(element).names[0]
+    before = len(list(element.itersiblings(tag, preceding=True)))
+    alone = tag != "*" and not before and next(element.itersiblings(tag), None) is None
+    return tag if alone else f"{tag}:nth-{'child' if tag == '*' else 'of-type'}({before + 1})"

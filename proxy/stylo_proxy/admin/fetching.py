@@ -77,7 +77,7 @@ class PreviewFetcher:
     def __init__(self, settings: Settings, config: ConfigWatcher) -> None:
         self._settings = settings
         self._config = config
-        self._prefix = split_prefix(settings.public_url or "")[1]
+        self.prefix = split_prefix(settings.public_url or "")[1]
         self._semaphore = asyncio.Semaphore(MAX_FETCHES)
 
     @cached_property
@@ -98,11 +98,11 @@ class PreviewFetcher:
         if not self._is_ours(url, sites):
             fix = "give a path, and `host` if the origin serves that name"
             raise Problem(422, "other-site", f"{url.site} is not a site behind this gateway; {fix}")
-        return self._as_forwarded(url)
+        return self.as_forwarded(url)
 
-    def _as_forwarded(self, url: PageUrl) -> PageUrl:
+    def as_forwarded(self, url: PageUrl) -> PageUrl:
         """A visitor's URL, less the path of `public_url`, which a proxy in front removes."""
-        return replace(url, target=without_prefix(url.target, self._prefix) or url.target)
+        return replace(url, target=without_prefix(url.target, self.prefix) or url.target)
 
     def _is_ours(self, url: PageUrl, sites: Sequence[str]) -> bool:
         settings = self._settings
@@ -138,13 +138,13 @@ class PreviewFetcher:
 
     def _redirect_target(self, source: PageUrl, target: str, sites: Sequence[str]) -> PageUrl:
         try:
-            url = PageUrl.of(urljoin(source.site + self._prefix + source.target, target))
+            url = PageUrl.of(urljoin(source.site + self.prefix + source.target, target))
         except ValueError:
             url = None
         same = url and url.authority.removeprefix("www.") == source.authority.removeprefix("www.")
         if not url or not (same or self._is_ours(url, sites)):
             raise Problem(502, "other-site", f"the page redirects to {target:.200}, which is not behind this gateway")
-        return self._as_forwarded(url)
+        return self.as_forwarded(url)
 
     async def _request(self, url: PageUrl, html: bool) -> tuple[Headers, bytes | None]:
         """No body means a redirect."""
@@ -156,7 +156,7 @@ class PreviewFetcher:
             (b"accept-encoding", b"gzip"),
         ]
         request = RequestHead("GET", path, query.encode() if mark else None, headers)
-        client = ClientInfo(ANONYMOUS_ADDRESS, url.scheme, url.authority, None, prefix=self._prefix)
+        client = ClientInfo(ANONYMOUS_ADDRESS, url.scheme, url.authority, None, prefix=self.prefix)
         with closing(RelayOrigin(self._relay, request, client, self._settings.public_url or url.site)) as origin:
             response = await origin.fetch(request)
             if 300 < response.status < 400 and location_of(response.headers):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from stylo_extract.common.config_file import parse_config
 from stylo_extract.templates.format import Template
+from tests.support.listing import POSTS, listing, summary
 from tests.support.net import eventually
 from tests.support.orchard import HOURS, OFFER, STORIES, story
 
@@ -210,8 +211,7 @@ def test_pages_that_differ_only_by_query_lose_nothing_to_a_click_on_one_of_them(
     page, path = console.page, origin.script(wiki)
     console.read(f"{path}?id=pruning")
     console.site.get_by_text("Week 12.").click()
-    expect(page.get_by_role("alert")).to_contain_text("a template cannot see a query")
-    expect(console.button("Save template")).to_be_hidden()
+    expect(console.rendered.get_by_text("Week 12.")).to_have_count(0)
     console.site.get_by_text(OFFER).click()
     expect(page.get_by_text("found on 2 of 2 other pages")).to_be_visible()
     expect(page.get_by_label("Apply to").get_by_role("option").last).to_have_text(f"Every page at {path}")
@@ -219,4 +219,77 @@ def test_pages_that_differ_only_by_query_lose_nothing_to_a_click_on_one_of_them(
     expect(console.button("Save template")).to_be_hidden()
     other = console.crawl(f"{path}?id=grafting")
     assert OFFER not in other and all(words in other for words in [*STORIES["grafting"], "thin the fruit"])
+    assert "Week 12." not in console.crawl(f"{path}?id=pruning")
     assert not [target for target in origin.targets() if "purge" in target]
+
+
+@pytest.fixture
+def news(origin):
+    return origin.script(lambda call: call.reply(listing(int(call.path.partition("=")[2] or 1)).encode()))
+
+
+@pytest.mark.parametrize("query", ["", "?page=1"])
+def test_one_item_or_all_like_it_can_be_dropped_from_a_paginated_listing(console, origin, news, query):
+    console.read(news + query)
+    console.site.get_by_text("Bees", exact=True).click(modifiers=["Shift"])
+    expect(console.rendered.get_by_text("Bees", exact=True)).to_have_count(0)
+    console.site.get_by_text("1 May").click()
+    console.page.get_by_label("all 3 like it").last.check()
+    expect(console.rendered.get_by_text("3 May")).to_have_count(0)
+    console.button("Save template").click()
+    expect(console.button("Save template")).to_be_hidden()
+    for number, titles in POSTS.items():
+        markdown = console.crawl(f"{news}?page={number}")
+        assert " May" not in markdown and all(summary(title) in markdown for title in titles)
+        assert [title for title in titles if f"[{title}]" not in markdown] == ["Bees"] * (number == 1)
+    assert not [target for target in origin.targets() if "clear" in target]
+
+
+def test_only_this_on_a_paginated_listing_applies_to_each_of_its_pages(console, news):
+    console.read(news)
+    console.site.get_by_text(summary("Bees")).click()
+    console.button("Widen").click()
+    console.button("Widen").click()
+    expect(console.page.locator(".subject code")).to_have_text("ul")
+    console.button("Only this").click()
+    console.page.keyboard.press("Control+s")
+    expect(console.page.get_by_text("Saved to the template")).to_be_visible()
+    for number, titles in POSTS.items():
+        markdown = console.crawl(f"{news}?page={number}")
+        assert "All the news" not in markdown and all(summary(title) in markdown for title in titles)
+
+
+def test_without_an_index_the_linked_pages_are_compared(console):
+    console.read("/notes/pruning")
+    console.site.get_by_text(HOURS).click()
+    impact = console.page.get_by_role("region", name="Other pages")
+    expect(impact).to_contain_text("This changes 2 of the 2 linked pages checked.")
+    expect(impact).to_contain_text("Set public_paths")
+    expect(impact.locator("ins")).to_have_text([HOURS])
+
+
+def long_manual(target):
+    """Every chapter has a heading of the same words, and the third holds the target."""
+    chapters = [f"<h2>Example</h2><p>Chapter {number}.</p>" + f"<p>{OFFER}</p>" * 12 for number in range(5)]
+    chapters[2] = target + chapters[2].removeprefix("<h2>Example</h2>")
+    return story("pruning", "".join(chapters)).encode()
+
+
+@pytest.mark.parametrize(
+    ("way", "fragment", "target"),
+    [
+        ("address", "usage", "<h2 id=usage>Example</h2>"),
+        ("another page", "usage", "<h2 id=usage>Example</h2>"),
+        ("another page", "c++&%C3%A9", "<span id='c++&é'></span><h2>Example</h2>"),
+        ("the same page", "old", "<h2><a id=new name=old href=#old></a>Example</h2>"),
+        ("address", "unseen", "<span id=unseen hidden></span><h2>Example</h2>"),
+    ],
+)
+def test_a_link_to_a_section_opens_both_panes_there(console, origin, fragment, target, way):
+    link = '<p>See the <a href="manual#{}">third chapter</a> first.</p>'.format(fragment.replace("&", "&amp;"))
+    folder = origin.serving(long_manual(target).replace(b"</h1>", f"</h1>{link}".encode()))
+    console.read(folder + {"address": f"manual#{fragment}", "another page": "intro", "the same page": "manual"}[way])
+    if way != "address":
+        console.site.get_by_text("third chapter").click()
+    for pane in (console.site, console.rendered):
+        expect(pane.get_by_text("Chapter 2.")).to_be_in_viewport()

@@ -1,1 +1,1 @@
-"""The reader's back end. It keeps nothing and writes nothing: the browser holds the page, and saves through the API."""
+"""The reader's back end. It keeps no state: the browser holds the page and the changes, and saves through the API."""

@@ -82,10 +82,10 @@ def _attributes(element: Element, links: Links) -> Iterator[tuple[str, str]]:
         media = "all" if "onload" in element.attrib else element.get("media", "all")
         yield from [("rel", "stylesheet"), ("media", media), ("href", links.asset(target or ""))]
         return
+    if tag == "a" and "name" in element.attrib:
+        yield "data-stylo-name", element.get("name", "")  # a link's fragment may name it
     if tag == "a" and target is not None:
         yield from [("href", "#"), ("data-stylo-href", absolute_url(target, links.base) or "")]
-    elif tag == "a" and "id" not in element.attrib:
-        yield "id", element.get("name", "")
     elif tag in ("use", "image") and target:
         yield "href", links.asset(target)
     elif tag == "img" and (name := next(filter(element.get, _PICTURES), None)):

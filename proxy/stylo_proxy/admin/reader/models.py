@@ -43,6 +43,7 @@ class FetchResponse(ResponseModel):
 
     page: PageSnapshot
     template: str | None  # the host pattern of the one in force
+    prefix: str  # the path of `public_url`, which the page's URL and links begin with
     fetch_ms: float
 
 
@@ -71,7 +72,7 @@ class ReadRequest(RequestModel):
     yaml: str = ""  # the saved template; without it, the one in force is shown but cannot be changed
     choices: list[ReaderChoice] = Field(default=[], max_length=MAX_CHOICES)
     section: str = "/*"
-    others: list[PageSnapshot] = Field(default=[], max_length=OTHER_PAGES)
+    others: list[PageSnapshot] = Field(default=[], max_length=2 * OTHER_PAGES)  # in the section, and at the path
     draw: bool = False  # also send the page itself, and its sections
 
 

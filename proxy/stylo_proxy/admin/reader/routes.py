@@ -1,4 +1,4 @@
-"""The reader's routes: fetch a page, convert it with the operator's choices, and pass on its assets."""
+"""The reader's routes: fetch a page, convert it with the operator's choices, compare others, and pass on assets."""
 
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -10,9 +10,18 @@ from stylo_proxy.admin.errors import Problem
 from stylo_proxy.admin.fetching import PageUrl
 from stylo_proxy.admin.models import RequestModel
 from stylo_proxy.admin.reader import assets
+from stylo_proxy.admin.reader.impact import (
+    ChangeScope,
+    CompareRequest,
+    PageDifference,
+    ScopeRequest,
+    compare_page,
+    find_scope,
+)
 from stylo_proxy.admin.reader.models import FetchResponse, PageSnapshot, ReaderView, ReadRequest
 from stylo_proxy.admin.reader.viewing import view
 from stylo_proxy.admin.routers import Backend, api_router, public_router
+from stylo_proxy.conversion.preview import PreviewPlan
 from stylo_proxy.http.headers import value_of
 
 router = api_router("reader", "/console/api")
@@ -29,20 +38,47 @@ async def fetch(backend: Backend, body: PageAddress) -> FetchResponse:
         name: value_of(page.headers, name.encode()).decode("latin-1") for name in ("content-type", "cache-control")
     }
     snapshot = PageSnapshot(url=page.url, host=page.host, charset=page.charset, headers=headers, packed=packed)
-    return FetchResponse(page=snapshot, template=template.host if template else None, fetch_ms=page.seconds * 1000)
+    return FetchResponse(
+        page=snapshot,
+        template=template.host if template else None,
+        prefix=backend.fetcher.prefix,
+        fetch_ms=page.seconds * 1000,
+    )
 
 
 @router.post("/read")
 async def read(backend: Backend, body: ReadRequest) -> ReaderView:
     page = body.page
-    if not (url := PageUrl.of(page.url)):
-        raise Problem(422, "invalid", "page.url is not a page's URL; open the page again")
-    headers = [(name.encode(), value.encode()) for name, value in page.headers.items()]
-    plan = backend.plan_for(backend.fetcher.page(url, headers, b""))
-    ticket = assets.ticket(backend.guard.token, url.authority)
+    plan = _plan_for(backend, page)
+    ticket = assets.ticket(backend.guard.token, _page_url(page.url).authority)
     max_bytes = backend.settings.limits.page_bytes
     template = backend.config.template_for(page.host)
     return await backend.worker.run(view, body, plan, template, ticket, max_bytes, conversions=_CONVERSIONS)
+
+
+@router.post("/scope")
+async def scope(backend: Backend, body: ScopeRequest) -> ChangeScope:
+    return await find_scope(backend, body, _page_url(body.url))
+
+
+@router.post("/compare")
+async def compare(backend: Backend, body: CompareRequest) -> PageDifference:
+    plan = _plan_for(backend, body.page)
+    max_bytes = backend.settings.limits.page_bytes
+    return await backend.background_worker.run(compare_page, body, plan, max_bytes, conversions=2)
+
+
+def _page_url(given: str) -> PageUrl:
+    url = PageUrl.of(given)
+    if not url:
+        raise Problem(422, "invalid", f"{given!r:.80} is not a page's URL; open the page again")
+    return url
+
+
+def _plan_for(backend: Backend, page: PageSnapshot) -> PreviewPlan:
+    headers = [(name.encode(), value.encode()) for name, value in page.headers.items()]
+    url = backend.fetcher.as_forwarded(_page_url(page.url))
+    return backend.plan_for(backend.fetcher.page(url, headers, b""))
 
 
 class AssetQuery(RequestModel):

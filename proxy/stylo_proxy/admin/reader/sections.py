@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from urllib.parse import SplitResult, parse_qs, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from stylo_extract.common import host_and_path
 from stylo_proxy.admin.reader.models import OTHER_PAGES, Section
+from stylo_proxy.site.listable import looks_like_page
 
 _DEEPEST = 6
+_PAGING_KEY = re.compile(r"(?:.*[_-])?(?:page|paged|pg|offset|start)", re.I)
 _NOT_A_PAGE = re.compile(r"\.(?!html?$|php$|aspx?$|jsp$)[a-z]\w{0,4}$", re.I)
 
 
@@ -26,7 +28,7 @@ def sections_of(url: str, links: list[str]) -> tuple[list[Section], str]:
         Section(glob=f"{prefix}*", others=[each for each in linked if each.startswith(prefix)][:OTHER_PAGES])
         for prefix in prefixes
     ]
-    own = Section(glob=path, others=[each for each in linked if each.startswith(f"{path}?")][:OTHER_PAGES])
+    own = Section(glob=path, others=_same_path(path, linked)[:OTHER_PAGES])
     return [*sections, own], f"{prefixes[likeliest]}*"
 
 
@@ -41,17 +43,29 @@ def _depth(path: str) -> int:
 
 
 def _others(url: str, links: list[str]) -> Iterator[str]:
-    """A query may do something, so none is followed unless it has the keys of the page's own."""
+    """A query may do something, so it is followed only if it names a page or has the keys of the page's own."""
     own = urlsplit(url)
     for link in dict.fromkeys(_site_links(url, links)):
-        if link.path != own.path and not link.query:
-            yield link.path
-        elif link.path == own.path and link.query not in ("", own.query) and _keys(link) == _keys(own):
-            yield f"{link.path}?{link.query}"
+        target = f"{link.path}?{link.query}".removesuffix("?")
+        if link.path != own.path:
+            is_safe = not link.query
+        else:
+            is_safe = _keys(link.query) == _keys(own.query) or looks_like_page(target, any_query=False)
+        if is_safe and (link.path, link.query) != (own.path, own.query):
+            yield target
 
 
-def _keys(url: SplitResult) -> set[str]:
-    return set(parse_qs(url.query, keep_blank_values=True))
+def _keys(query: str) -> frozenset[str]:
+    """Without those that give a listing's page number, which its first page need not have."""
+    pairs = parse_qsl(query, keep_blank_values=True)
+    return frozenset(key for key, value in pairs if not (_PAGING_KEY.fullmatch(key) and value.isdigit()))
+
+
+def _same_path(path: str, linked: list[str]) -> list[str]:
+    """One page for each set of query keys comes first, since a blog's `?paged=2` says nothing of its `?p=7`."""
+    targets = [each for each in linked if each.partition("?")[0] == path]
+    kinds = {_keys(each.partition("?")[2]): each for each in reversed(targets)}
+    return list(dict.fromkeys([*kinds.values(), *targets]))
 
 
 def _site_links(url: str, links: list[str]) -> Iterator[SplitResult]:

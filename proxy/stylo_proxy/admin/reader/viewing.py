@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from lxml.etree import _Element as Element
 
@@ -15,12 +16,13 @@ from stylo_extract.editor import (
     PageOutline,
     generate_selector,
     parse_tree,
+    selector_for_shared_path,
 )
 from stylo_proxy.admin.errors import Problem
 from stylo_proxy.admin.preview_worker import learner
 from stylo_proxy.admin.reader.assets import Links
 from stylo_proxy.admin.reader.drawing import draw
-from stylo_proxy.admin.reader.models import BlockOutline, Drawing, ReaderView, ReadRequest, Selector
+from stylo_proxy.admin.reader.models import BlockOutline, Drawing, PageSnapshot, ReaderView, ReadRequest, Selector
 from stylo_proxy.admin.reader.sections import sections_of, shares_path
 from stylo_proxy.conversion.preview import PreviewPlan
 from stylo_proxy.conversion.types import estimate_tokens
@@ -39,32 +41,15 @@ def view(request: ReadRequest, plan: PreviewPlan, in_force: Template | None, tic
     index = outline.index
     if any(choice.element >= len(index.elements) for choice in request.choices):
         raise Problem(422, "invalid", "a choice names an element that the page does not have; open the page again")
-    others = [parse_tree(other.unpack(max_bytes), other.url, other.charset) for other in request.others]
-    choices = []
-    for each in request.choices:
-        element = index.elements[each.element]
-        known = GeneratedSelector(**dict(each.selector)) if each.selector else None
-        selector = known or generate_selector(element, each.action, each.alike, others)
-        choices.append(Correction(element, each.action, selector))
     linked = read_page_info(html, page.url, page.charset).links
     shared = shares_path(page.url, linked)
-
-    def converted(template: Template | None) -> Result:
-        return convert(
-            html,
-            page.url,
-            page.charset,
-            plan.options,
-            template,
-            learner(),
-            learn=False,
-            last_modified=plan.last_modified,
-        )
+    choices = list(_corrections(request, index.elements, shared, max_bytes))
+    converted = partial(convert_snapshot, page, html, plan)
 
     def parsed(text: str) -> Template | None:
         return parse_config(text, "the template", Template) if text else in_force
 
-    corrector = Corrector(page.host, host_and_path(page.url)[1], plan.options.profile, converted, shared)
+    corrector = Corrector(page.host, host_and_path(page.url)[1], plan.options.profile, converted)
     draft = corrector.apply(request.yaml, choices, request.section)
     template = parsed(draft.text)
     began = time.perf_counter()
@@ -98,6 +83,27 @@ def view(request: ReadRequest, plan: PreviewPlan, in_force: Template | None, tic
         taken_back=[draft.taken_back.get(choice.element) for choice in choices],
         drawing=drawing,
     )
+
+
+def convert_snapshot(page: PageSnapshot, html: bytes, plan: PreviewPlan, template: Template | None) -> Result:
+    return convert(
+        html, page.url, page.charset, plan.options, template, learner(), learn=False, last_modified=plan.last_modified
+    )
+
+
+def _corrections(request: ReadRequest, elements: list[Element], shared: bool, max_bytes: int) -> Iterator[Correction]:
+    """Each choice with its selector. `shared` says that other pages have this page's path."""
+    others = {each.url: parse_tree(each.unpack(max_bytes), each.url, each.charset) for each in request.others}
+    same_path = [root for url, root in others.items() if host_and_path(url) == host_and_path(request.page.url)]
+    for choice in request.choices:
+        element = elements[choice.element]
+        if choice.selector:
+            selector = GeneratedSelector(**dict(choice.selector))
+        else:
+            selector = generate_selector(element, choice.action, choice.alike, list(others.values()))
+            if shared:
+                selector = selector_for_shared_path(selector, choice.action, elements[0], same_path)
+        yield Correction(element, choice.action, selector)
 
 
 def _unmet(

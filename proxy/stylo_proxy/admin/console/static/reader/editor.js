@@ -1,13 +1,15 @@
-// Keeping and dropping: what is selected, what each button and key does to it, and the changes that await saving.
+// Keeping and dropping: what is selected, what each button and key does to it, and saving the result.
 
 import { badge, button, download, fill, h, notice, toast } from "../dom.js";
-import { counted, readable, roleName, sentence } from "../format.js";
+import { counted, roleName, sentence } from "../format.js";
+import { ChangesPanel } from "./changes.js";
 
-const VERBS = { keep: ["Keep", "good"], drop: ["Drop", "bad"], only: ["Only", "info"] };
+/** In lower case. On a keyboard without Latin letters, it is the Latin letter in the same place. */
+const keyName = ({ key = "", code }) => (/^[ -~]*$/.test(key) ? key : code.replace("Key", "")).toLowerCase();
 
 export class Editor {
   trail = []; // the block that was selected, then each container that it was widened to
-  busy = 0;
+  draft = null;
 
   constructor(page, output, onview) {
     Object.assign(this, { page, output, onview });
@@ -20,27 +22,19 @@ export class Editor {
       keep: tool("Keep", "K", () => this.choose("keep"), "Add this to the Markdown"),
       drop: tool("Drop", "D", () => this.choose("drop"), "Leave this out of the Markdown"),
       only: tool("Only this", "O", () => this.choose("only"), "This is the content; drop all the rest"),
-      widen: tool("Widen", "W", () => this.widen(), "Take the box round it instead"),
-      narrow: tool("Narrow", "N", () => this.narrow(), "Back to the smaller box"),
+      widen: tool("Widen", "W", () => this.widen(), "Select the container instead"),
+      narrow: tool("Narrow", "N", () => this.narrow(), "Go back to the smaller selection"),
       undo: tool("Undo", "U", () => this.undo(), "Take back the last change"),
     };
     this.subject = h("div.subject", { role: "status" });
     this.inspector = h("div.inspector", {}, this.subject, h("div.row", {}, Object.values(this.tools)));
-    this.section = h("select", { onchange: () => this.rescope() });
-    this.commit = button("", () => this.save(), { kind: "primary" });
-    [this.list, this.faults] = [h("ul"), h("div.notes")];
-    this.changes = h(
-      "section.changes",
-      { "aria-label": "Unsaved changes", hidden: true },
-      this.list,
-      h(
-        "div.row",
-        {},
-        h("label", {}, "Apply to", this.section),
-        button("Discard", () => this.change([]), { kind: "quiet" }),
-        this.commit,
-      ),
-    );
+    this.faults = h("div.notes");
+    this.changes = new ChangesPanel(page, {
+      onchange: (choices) => this.change(choices),
+      onrescope: (section) => this.rescope(section),
+      onretry: () => this.run(this.draft.load(this.draft.template.host)),
+      onsave: () => this.save(),
+    });
   }
 
   get selected() {
@@ -48,29 +42,39 @@ export class Editor {
   }
 
   start(draft) {
-    [this.draft, this.trail] = [draft, []];
-    const { sections, shares_path } = draft.drawing;
-    const narrowest = (glob) => (shares_path ? `Every page at ${readable(glob)}` : "This page only");
-    const name = (glob, index) =>
-      index === sections.length - 1 ? narrowest(glob) : index ? readable(glob) : "The whole site";
-    fill(
-      this.section,
-      sections.map(({ glob }, index) => h("option", { value: glob }, name(glob, index))),
-    );
-    this.section.value = draft.section;
+    this.draft = draft;
+    this.trail = [];
+    this.changes.start(draft);
     fill(this.faults);
     this.show();
   }
 
+  stop() {
+    this.draft = null;
+    this.changes.impact.show(null);
+  }
+
+  /** The keys that work wherever the focus is. A text field keeps its own undo. */
+  shortcut(event) {
+    if (!(event.ctrlKey || event.metaKey) || event.altKey || event.shiftKey) return;
+    const isTyping = event.target.matches?.("input:not([type=checkbox])");
+    const act = { s: () => this.save(), z: !isTyping && (() => this.undo()) }[keyName(event)];
+    if (!act) return;
+    event.preventDefault();
+    if (this.draft) act();
+  }
+
+  /** The keys that work on the page's blocks. */
   key(event) {
     const toggle = () => this.selected !== null && this.toggle(this.selected);
     const move = (step) => () => this.select(this.page.neighbour(this.selected, step));
-    const plain = {
+    const keys = {
       arrowdown: move(1),
       arrowup: move(-1),
       enter: toggle,
       " ": toggle,
       escape: () => this.select(null),
+      a: () => this.changes.section.focus(),
       arrowleft: "widen",
       arrowright: "narrow",
       w: "widen",
@@ -80,8 +84,7 @@ export class Editor {
       o: "only",
       u: "undo",
     };
-    const keys = event.ctrlKey || event.metaKey ? { z: "undo", s: () => this.commit.click() } : plain;
-    const act = !event.altKey && keys[event.key.toLowerCase()];
+    const act = !(event.ctrlKey || event.metaKey || event.altKey) && keys[keyName(event)];
     if (!act || !this.draft) return;
     event.preventDefault();
     typeof act === "string" ? this.tools[act].click() : act();
@@ -137,116 +140,73 @@ export class Editor {
   }
 
   change(choices) {
-    if (this.draft.template.error) toast("The template does not load. Mend it first.");
+    if (!this.draft) return;
+    if (this.draft.template.error && choices.length) toast("The template does not load. Fix it first.");
     else this.run(this.draft.choose(choices));
   }
 
-  rescope() {
-    this.draft.section = this.section.value;
+  rescope(section) {
+    this.draft.section = section;
     this.run(this.draft.read());
   }
 
+  /** A save that is asked for during another follows it, unless that one fails. */
   async save() {
     const { draft } = this;
-    if (this.busy || !draft.choices.length) return;
-    if (!draft.writable) return download(draft.template.host, draft.view.yaml);
-    const saving = async () => {
-      try {
-        await draft.save();
-        toast(`Saved to the template for ${draft.template.host}. Crawlers get this Markdown now.`);
-        this.page.stage.focus({ preventScroll: true });
-      } catch (error) {
-        if (["read-only", "no-folder"].includes(error.code)) draft.writable = false;
-        if (![412, 428].includes(error.status)) throw error;
-        await draft.load(draft.template.host);
-        throw new Error(
-          "someone changed the template meanwhile. Your changes now lie on top of theirs: check, and save again",
-        );
-      }
-    };
-    await this.run(saving());
+    if (!draft) return;
+    const saving = Promise.resolve(this.saving ?? true).then((succeeded) => succeeded && this.saveDraft(draft));
+    this.saving = saving;
+    await saving;
+    if (this.saving === saving) this.saving = null;
   }
 
-  async run(work) {
-    const { draft } = this;
-    this.setBusy(1);
-    this.tools.undo.ariaDisabled = !draft.past.length;
-    const fault = await work.then(
-      () => null,
-      (error) => error,
-    );
-    this.setBusy(-1);
-    if (draft !== this.draft || !this.inspector.isConnected) return;
-    // What is listed must be what would be saved.
-    if (!this.busy) draft.revertToView();
-    this.section.value = draft.section;
-    fill(this.faults, fault && notice("bad", sentence(fault.message)));
-    await this.onview(draft);
-    this.show();
+  /** Waits for the edits that are still being previewed, and resolves to whether all is saved. */
+  async saveDraft(draft) {
+    const seen = draft.view.notes;
+    let reason = (await draft.settle()) ? draft.obstacle : "the last change failed";
+    if (draft.view.notes.some((note) => !seen.includes(note))) reason ??= "read the new warning, then save again";
+    if (reason) {
+      toast(sentence(`Not saved: ${reason}`));
+      return false;
+    }
+    if (!draft.choices.length) return true;
+    if (draft.writable) return this.run(this.write(draft), draft);
+    download(draft.template.host, draft.view.yaml);
+    return true;
   }
 
-  setBusy(step) {
-    this.busy += step;
-    this.output.stage.ariaBusy = this.commit.ariaDisabled = this.busy > 0;
+  async write(draft) {
+    try {
+      await draft.save();
+      toast(`Saved to the template for ${draft.template.host}. Crawlers get this Markdown now.`);
+    } catch (error) {
+      if (["read-only", "no-folder"].includes(error.code)) draft.writable = false;
+      if (![412, 428].includes(error.status)) throw error;
+      await draft.load(draft.template.host);
+      const next = draft.obstacle ? "" : ". Your changes now follow theirs: check them, and save again";
+      throw new Error(`someone changed the template meanwhile, so nothing was saved${next}`);
+    }
+  }
+
+  /** Shows the outcome of work on a draft, and resolves to whether it succeeded. */
+  async run(work, draft = this.draft) {
+    const isShown = () => draft === this.draft && this.inspector.isConnected;
+    this.output.stage.ariaBusy = isShown();
+    this.tools.undo.ariaDisabled = !this.draft?.past.length;
+    const error = await draft.track(work);
+    if (isShown()) {
+      fill(this.faults, error && notice("bad", sentence(error.message)));
+      await this.onview(draft);
+    } else if (error) toast(`${draft.path}: ${sentence(error.message)}`);
+    if (isShown()) this.show();
+    return !error;
   }
 
   show() {
-    const { view, tried, writable } = this.draft;
-    const focused = this.changes.contains(document.activeElement) && document.activeElement;
-    this.page.outline(view.spots);
-    this.changes.hidden = !view.choices.length;
-    fill(
-      this.list,
-      view.choices.map((choice) => this.entry(choice, tried)),
-      !writable &&
-        h("li.faint", {}, "Stylo cannot write to the templates folder. Download the file, and put it there."),
-    );
-    fill(this.commit, writable ? "Save template" : "Download YAML");
-    if (focused && !focused.checkVisibility())
-      (document.getElementById(focused.id) ?? this.page.stage).focus({ preventScroll: true });
+    this.output.stage.ariaBusy = this.draft.busy;
+    this.page.outline(this.draft.view.spots);
+    this.changes.show(this.draft);
     this.inspect();
-  }
-
-  entry({ element, action, alike, selector, takenBack }, tried) {
-    const swap = (choice) => (choice.element === element ? { ...choice, alike: !alike } : choice);
-    const box = h("input", {
-      type: "checkbox",
-      id: `alike-${element}`,
-      checked: alike,
-      onchange: () => this.change(this.draft.choices.map(swap)),
-    });
-    const reach = selector.portable
-      ? tried.length > 0 &&
-        h(
-          "span",
-          { title: tried.map(readable).join("\n") },
-          `found on ${selector.found_on} of ${counted(tried.length, "other page")}`,
-        )
-      : h(
-          "span.narrowed",
-          { title: "No selector tells it safely from other pages' content. Widening may find one." },
-          "this page only",
-        );
-    const words = this.page.excerpt(element);
-    return h(
-      "li",
-      {},
-      badge(...VERBS[action]),
-      h(
-        "div",
-        {},
-        h("span.excerpt", {}, words),
-        h(
-          "small",
-          {},
-          takenBack && "takes back",
-          h("code", {}, takenBack ?? selector.css),
-          !takenBack && reach,
-          selector.alike > 1 && h("label", {}, box, `all ${selector.alike} like it`),
-        ),
-      ),
-      button("×", () => this.change(this.without(element)), { kind: "quiet", "aria-label": `Take back: ${words}` }),
-    );
   }
 
   inspect() {

@@ -42,9 +42,21 @@ export class Frame {
     await Promise.race([this.failedSheets, new Promise((resolve) => setTimeout(resolve, patience))]);
   }
 
-  jumpTo(id) {
-    const target = this.document.getElementById(id);
-    if (target) this.reveal(target);
+  /** The element that a URL's fragment names, found as a browser would. */
+  targetOf(fragment) {
+    const decoded = new URLSearchParams(`name=${fragment.replace(/[+&]/g, encodeURIComponent)}`).get("name");
+    const anchors = [...this.document.querySelectorAll("[data-stylo-name]")];
+    const named = (name) =>
+      this.document.getElementById(name) ?? anchors.find((anchor) => anchor.getAttribute("data-stylo-name") === name);
+    if (!fragment) return this.document.body;
+    return named(fragment) ?? named(decoded) ?? (decoded.toLowerCase() === "top" ? this.document.body : null);
+  }
+
+  /** Puts the element near the top, with room for a fixed header above it. */
+  jumpTo(element) {
+    const view = this.element.contentWindow;
+    view.scrollBy({ top: element.getBoundingClientRect().top - view.innerHeight / 6, behavior: "instant" });
+    this.reveal(element);
   }
 
   /** Scrolls this frame alone, where `scrollIntoView` would also move the console. */

@@ -53,6 +53,15 @@ export class OutputPane {
     return [...this.frame.document.querySelectorAll(BLOCKS)];
   }
 
+  /** Scrolls to the first of the page's blocks that can be found here. `openings` is from `PagePane.openingsFrom`. */
+  jumpTo(openings) {
+    const byWords = Map.groupBy(this.blocks(), opening);
+    for (const [words, earlier] of openings) {
+      const block = byWords.get(words)?.[earlier];
+      if (block) return this.frame.jumpTo(block);
+    }
+  }
+
   /** Marks the block that opens with these words. */
   point(words) {
     const found = words && this.blocks().find((block) => opening(block) === words);

@@ -150,6 +150,34 @@ export class PagePane {
     if (first) this.frame.reveal(first);
   }
 
+  /** The outlined elements from this one on, in the page's order. */
+  blocksFrom(target) {
+    const blocks = [...this.frame.document.querySelectorAll("[data-stylo-block]")];
+    const isReached = (block) =>
+      block === target ||
+      target.compareDocumentPosition(block) & Node.DOCUMENT_POSITION_FOLLOWING ||
+      (block.contains(target) && !this.isBox(numberOf(block)));
+    return blocks.filter(isReached);
+  }
+
+  /** Scrolls to the element, or to the next block if the element is hidden. */
+  jumpTo(target) {
+    const shown = target.checkVisibility() ? target : this.blocksFrom(target).find((block) => this.isSeen(block));
+    if (shown) this.frame.jumpTo(shown);
+  }
+
+  /** For each kept block from this element on: its opening words, and how many earlier kept blocks have the same. */
+  *openingsFrom(target) {
+    const wanted = new Set(this.blocksFrom(target));
+    const counts = new Map();
+    for (const block of this.frame.document.querySelectorAll('[data-stylo-block~="kept"]')) {
+      const words = opening(block);
+      const earlier = counts.get(words) ?? 0;
+      if (words && wanted.has(block)) yield [words, earlier];
+      counts.set(words, earlier + 1);
+    }
+  }
+
   select(number) {
     this.flag("data-stylo-selected", number);
     if (number !== null) this.frame.reveal(this.elements.get(number));

@@ -7,6 +7,7 @@ import { Draft } from "./draft.js";
 import { Editor } from "./editor.js";
 import { OutputPane } from "./output.js";
 import { PagePane } from "./page.js";
+import { UnsavedPages } from "./unsaved.js";
 
 const FALLBACKS = {
   paywall: "The page is declared not free, and does not mark its paid part.",
@@ -16,6 +17,8 @@ const FALLBACKS = {
   pass: "Your rules give them the HTML.",
   block: "Your rules refuse them.",
 };
+
+let listeners = new AbortController(); // those on the window, which outlives each reader
 
 export function reader(root, status) {
   const page = new PagePane({
@@ -29,6 +32,7 @@ export function reader(root, status) {
     onpoint: (words) => editor.draft && editor.select(page.keptWith(words)),
   });
   const editor = new Editor(page, output, showView);
+  const unsavedPages = new UnsavedPages();
   const [site, facts, notes, welcome] = [
     h("select", { "aria-label": "Site" }),
     h("div.facts"),
@@ -57,6 +61,7 @@ export function reader(root, status) {
       page.legend,
       editor.inspector,
     ),
+    h("div.pane.pending", {}, editor.faults, editor.changes.element),
     h(
       "section.pane",
       { "aria-label": "Markdown" },
@@ -64,8 +69,6 @@ export function reader(root, status) {
       facts,
       notes,
       output.stage,
-      editor.faults,
-      editor.changes,
     ),
   );
   const form = h(
@@ -77,10 +80,16 @@ export function reader(root, status) {
     path,
     h("button.primary", {}, "Open"),
   );
-  fill(root, h("h1.spoken", {}, "Reader"), form, welcome, panes);
+  fill(root, h("h1.spoken", {}, "Reader"), form, unsavedPages.element, welcome, panes);
   panes.addEventListener("keydown", (event) => {
-    if (/^[a-z]$/i.test(event.key) && event.target.matches("button")) editor.key(event);
+    if (/^\p{L}$/u.test(event.key) && event.target.matches("button")) editor.key(event);
   });
+  listeners.abort();
+  listeners = new AbortController();
+  const onshortcut = (event) => root.isConnected && !document.querySelector("dialog[open]") && editor.shortcut(event);
+  addEventListener("keydown", onshortcut, { signal: listeners.signal });
+  for (const { frame } of [page, output]) frame.on("keydown", onshortcut);
+  addEventListener("stylo:unsaved", () => unsavedPages.show(editor.draft), { signal: listeners.signal });
   let latest = null;
 
   function go(target, host) {
@@ -93,12 +102,27 @@ export function reader(root, status) {
     if (!editor.draft) return;
     const [url, here] = [URL.parse(href), new URL(editor.draft.page.url)];
     const own = url?.host.replace(/^www\./, "") === here.host.replace(/^www\./, "");
-    if (own && url.pathname + url.search === here.pathname + here.search) {
-      const id = new URLSearchParams(`id=${url.hash.slice(1)}`).get("id"); // decodes, and never throws
-      [page.frame, output.frame].forEach((frame) => frame.jumpTo(id));
-    } else if (own) go(url.pathname + url.search, site.value);
-    else if ([...status.sites, ...status.origins].includes(url?.origin)) go(url.origin + url.pathname + url.search);
+    if (own && url.pathname + url.search === here.pathname + here.search) jumpTo(url.hash.slice(1));
+    else if (own) go(editor.draft.pathOf(url) + url.hash, site.value);
+    else if ([...status.sites, ...status.origins].includes(url?.origin)) go(url.href);
     else toast(`That link leaves the site: ${href.slice(0, 120)}`);
+  }
+
+  /** Scrolls both panes to what a URL's fragment names, and returns whether the page has that. */
+  function jumpTo(fragment) {
+    const target = page.frame.targetOf(fragment);
+    const footnote = output.frame.targetOf(fragment);
+    if (target) page.jumpTo(target);
+    if (footnote) output.frame.jumpTo(footnote);
+    else if (target) output.jumpTo(page.openingsFrom(target));
+    return Boolean(target);
+  }
+
+  function showWelcome() {
+    welcome.hidden = false;
+    panes.hidden = true;
+    editor.stop();
+    unsavedPages.show(null);
   }
 
   function showAddress(target, host) {
@@ -119,18 +143,21 @@ export function reader(root, status) {
     root.ariaBusy = true;
     try {
       const draft = await Draft.open(target, URL.parse(target)?.host ?? site.value);
-      const { pathname, search } = new URL(draft.page.url);
+      const hash = target.match(/#.+/s)?.[0] ?? "";
       if (overtaken()) return;
-      showAddress(pathname + search, draft.site);
-      [welcome.hidden, panes.hidden, editor.draft] = [true, false, null];
+      showAddress(draft.path + hash, draft.site);
+      welcome.hidden = true;
+      panes.hidden = false;
+      editor.stop();
+      unsavedPages.show(draft);
       await Promise.all([page.show(draft.drawing.html), showView(draft, true)]);
       if (overtaken()) return;
-      document.title = `${readable(pathname)} · Stylo`;
+      document.title = `${readable(draft.path)} · Stylo`;
       editor.start(draft);
-      page.revealContent();
+      if (!hash || !jumpTo(hash.slice(1))) page.revealContent();
     } catch (error) {
       if (overtaken()) return;
-      [welcome.hidden, panes.hidden] = [false, true];
+      showWelcome();
       fill(
         welcome,
         h("div", { role: "alert" }, empty("That page could not be opened", sentence(error.message))),
@@ -141,7 +168,8 @@ export function reader(root, status) {
   }
 
   async function greet() {
-    [welcome.hidden, panes.hidden, root.ariaBusy] = [false, true, false];
+    showWelcome();
+    root.ariaBusy = false;
     const starts = h("div.row", {}, h("a.button", { href: link("reader", { path: "/" }) }, "The home page"));
     fill(
       welcome,
