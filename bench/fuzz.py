@@ -87,8 +87,8 @@ def responses(data):
     """No header of the origin's, and nothing in a page, makes the rules fail or breaks a header line."""
     headers, decision, text = header_list(data), Decision(Action.MARKDOWN, None, ""), data.decode(errors="replace")
     check_headers(200, headers, decision, 1000)
-    if stored := revalidation.stored_response("", headers, headers, "", 1e9):
-        assert len(stored.conditions("", headers)) == 1
+    if revalidation.can_be_revalidated(headers, 1e9):
+        assert dict(revalidation.lasting(headers))[b"etag"]
     document = MarkdownPage(b"", "", "hit", 0, text, (("x-robots-tag", text),))
     sent = markdown_headers(headers, document, PageRequest("https://site.test/", decision, []))
     sent = forwarding.response_headers(sent, "http://app:8000", b"site.test", "https://site.test")

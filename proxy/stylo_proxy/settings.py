@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
@@ -185,7 +186,7 @@ class ContentSignal(ConfigSection):
     ai_input: bool | None = Field(default=None, description="Whether it may be given to a model to answer from.")
     ai_train: bool | None = Field(default=None, description="Whether it may be used to train models.")
 
-    @property
+    @cached_property
     def header(self) -> bytes:
         stated = self.model_dump(exclude_none=True).items()
         return ", ".join(f"{name.replace('_', '-')}={'yes' if value else 'no'}" for name, value in stated).encode()

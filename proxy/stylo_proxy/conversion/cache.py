@@ -29,8 +29,9 @@ def key_of(*parts: object) -> str:
 
 
 def conversion_key(job: ConversionJob, html_digest: str = "") -> str:
-    """Equal for jobs that give the same Markdown. It covers the HTML, so only a client that was sent the same bytes
-    gets what is stored under it. `html_digest` is the HTML's SHA-256, if the caller has it.
+    """Equal for jobs that give the same Markdown. `html_digest` is the HTML's SHA-256, if the caller has it.
+
+    The key covers the HTML, so only a client that was sent the same bytes gets what is stored under it.
     """
     html_digest = html_digest or hashlib.sha256(job.html).hexdigest()
     template = job.template and job.template.digest
@@ -56,6 +57,9 @@ class ConversionCache:
     def __init__(self, max_bytes: int, store: str | None = None) -> None:
         self._entries: LRUCache[str, object] = LRUCache(max_bytes, _size_of)
         self._shared = SharedCache(store) if store else None
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries
 
     def get(self, key: str, kind: type[Value]) -> Value | None:
         """Looks in this process alone."""

@@ -26,6 +26,7 @@ from stylo_proxy.policy.format import CacheMode
 MAX_VALUE_BYTES = 1024
 MAX_OPT_OUT_BYTES = 1536
 MIN_COMPRESSED_BYTES = 256
+_CANONICAL = re.compile(rb'rel="?canonical', re.IGNORECASE)
 _ABOUT_THE_HTML = frozenset(
     b"content-type content-length content-encoding content-range content-location content-disposition content-md5 "
     b"content-digest repr-digest digest etag last-modified accept-ranges signature signature-input "
@@ -81,9 +82,11 @@ async def _compressed(markdown: MarkdownPage, coding: bytes, cache: ConversionCa
 
 def markdown_headers(origin: Headers, markdown: MarkdownPage, page: PageRequest, has_own_url: bool = False) -> Headers:
     """All of the response's headers but those that depend on the content coding."""
-    opt_outs = _opt_out_headers(markdown)
-    # The page's own TDM statement outranks the origin's header. Robots directives add up.
-    headers = without(origin, _ABOUT_THE_HTML | (dict(opt_outs).keys() - {b"x-robots-tag"})) + opt_outs
+    headers = without(origin, _ABOUT_THE_HTML)
+    if markdown.opt_outs:
+        opt_outs = _opt_out_headers(markdown)
+        # The page's own TDM statement outranks the origin's header. Robots directives add up.
+        headers = without(headers, dict(opt_outs).keys() - {b"x-robots-tag"}) + opt_outs
     if policy := _cache_control(origin, page, markdown.expires):
         headers = with_cache_control(headers, policy)
     headers += [
@@ -94,7 +97,7 @@ def markdown_headers(origin: Headers, markdown: MarkdownPage, page: PageRequest,
         (b"x-stylo-match", markdown.match.encode()),
     ]
     canonical = quote_url(markdown.canonical or (page.url if has_own_url else ""))
-    if 0 < len(canonical) <= MAX_VALUE_BYTES and not re.search(rb'rel="?canonical', value_of(origin, b"link").lower()):
+    if 0 < len(canonical) <= MAX_VALUE_BYTES and not _CANONICAL.search(value_of(origin, b"link")):
         headers.append((b"link", b'<%s>; rel="canonical"' % canonical))
     negotiated = [b"Accept-Encoding"] if has_own_url else [b"Accept", b"Accept-Encoding"]
     return with_vary(headers, *negotiated, *([b"User-Agent"] if page.decision.vary_user_agent else []))

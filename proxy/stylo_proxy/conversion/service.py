@@ -11,10 +11,11 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from stylo_extract.api import Template
+from stylo_extract.common import Options
 from stylo_proxy.config_watcher import ConfigWatcher
 from stylo_proxy.conversion import privacy, revalidation
 from stylo_proxy.conversion.body import OUT_OF_MEMORY, check_headers, decode_body, read_body
-from stylo_proxy.conversion.cache import RETRY_PAGE_SECONDS, ConversionCache, NegativeCacheEntry, key_of
+from stylo_proxy.conversion.cache import RETRY_PAGE_SECONDS, ConversionCache, NegativeCacheEntry, conversion_key, key_of
 from stylo_proxy.conversion.dates import last_modified_day
 from stylo_proxy.conversion.rendering import PageRenderer, is_personal, is_shell, stable_digest
 from stylo_proxy.conversion.revalidation import StoredResponse
@@ -33,9 +34,10 @@ from stylo_proxy.conversion.types import (
 )
 from stylo_proxy.http import codings
 from stylo_proxy.http.budget import ByteBudget
-from stylo_proxy.http.headers import Headers, charset_of, content_coding, value_of
+from stylo_proxy.http.headers import Headers, charset_of, content_coding, value_of, without
 from stylo_proxy.http.messages import Response
 from stylo_proxy.policy.format import Render
+from stylo_proxy.policy.rules import PathRule
 from stylo_proxy.render.job import AGENT_MARK
 from stylo_proxy.settings import Limits
 
@@ -45,40 +47,24 @@ INLINE_BYTES = 128 << 10  # hashing more than this would hold up the event loop
 _NOT_THE_PAGES_FAULT = (FallbackReason.BUSY, FallbackReason.CRASHED)
 
 Convert = Callable[[ConversionJob], Awaitable[MarkdownPage | Fallback]]
+FindIndexed = Callable[[str], Awaitable[MarkdownPage | None]]  # by `conversion_key`
 
 
 class CachedPage(NamedTuple):
-    """An earlier conversion, which the origin can confirm by answering 304 to `conditions`."""
+    """An earlier conversion, which the origin can confirm by answering 304 to its response's conditions."""
 
-    conditions: Headers
     response: StoredResponse
     markdown: MarkdownPage
 
-    def is_outdated_by(self, response: Response) -> bool:
-        """Whether a 304 moves Last-Modified to another day than the Markdown may state, so that the HTML is needed."""
-        if response.status != 304:
-            return False
-        stored = self.response.headers
-        return last_modified_day(revalidation.refreshed(stored, response.headers)) != last_modified_day(stored)
-
 
 class _Recipe(NamedTuple):
-    """What decides a page's Markdown besides its HTML, read once so that a reload cannot change it midway."""
+    """What the rules and templates decide about a page, read once so that a reload cannot change it midway."""
 
-    page: PageRequest
+    options: Options
     template: Template | None
-
-    def key(self, html_digest: str, headers: Headers) -> str:
-        """Markdown is cached under the digest of its HTML, so only a client that was sent the same bytes gets it."""
-        page = self.page
-        template = self.template and self.template.digest
-        day = last_modified_day(headers)
-        return key_of(html_digest, charset_of(headers), day, page.url, page.decision.options, template)
-
-    def rendered_key(self, html_digest: str, headers: Headers) -> str:
-        """A page that is rendered with a user's headers or cookies gets a key that nobody else will ask for."""
-        owner = uuid4() if is_personal(self.page, headers) else ""
-        return key_of(self.key(html_digest, headers), _url_key(self.page), self.page.decision.path_rules, owner)
+    render: Render
+    path_rules: tuple[PathRule, ...]
+    ignores_no_transform: bool
 
 
 class ConversionService:
@@ -103,31 +89,41 @@ class ConversionService:
         self._running: dict[tuple[str, object], asyncio.Task[MarkdownPage | Fallback]] = {}
 
     async def find_cached(self, page: PageRequest) -> CachedPage | None:
-        """What a conditional request for this page could confirm, if anything."""
+        """What a conditional request for this page could confirm, if anything.
+
+        Only a repeat of the stored request qualifies. An origin may compare ETags before it checks who is asking, or
+        give different visitors' pages the same one.
+        """
         stored = self.cache.get(_url_key(page), StoredResponse) if page.is_anonymous else None
-        conditions = stored.conditions(page.client.address, page.headers) if stored else []
-        if not (stored and conditions) or check_headers(200, stored.headers, page.decision, self.limits.page_bytes):
+        if not stored or stored.recipe != self._recipe(page):
             return None
-        recipe = self._recipe(page)
-        render = self._renderer.mode_for(page)
-        markdown = None
-        if render is not Render.ALWAYS:
-            markdown = await self.cache.get_markdown(recipe.key(stored.digest, stored.headers))
-        if render is not Render.NEVER and not markdown:
-            markdown = await self.cache.get_markdown(recipe.rendered_key(stored.digest, stored.headers))
-        return CachedPage(conditions, stored, markdown) if markdown else None
+        if stored.address != page.client.address or stored.request != without(page.headers, privacy.TRACING):
+            return None
+        markdown = await self.cache.get_markdown(stored.markdown_key)
+        return CachedPage(stored, markdown) if markdown else None
+
+    def confirm(self, cached: CachedPage, not_modified: Headers, page: PageRequest) -> Converted | None:
+        """Applies the origin's 304. None if its headers no longer fit the Markdown, so that the HTML is needed."""
+        stored = cached.response
+        headers = revalidation.refreshed(stored.headers, not_modified)
+        if last_modified_day(headers) != stored.last_modified:
+            return None
+        if (lasting := revalidation.lasting(headers)) != stored.headers:
+            if check_headers(200, headers, page.decision, self.limits.page_bytes):
+                return None
+            if revalidation.can_be_revalidated(headers, time.time()):
+                self.cache.put(_url_key(page), replace(stored, headers=lasting))
+            else:
+                self.cache.remove(_url_key(page))
+        return Converted(cached.markdown, headers, CacheStatus.REVALIDATED)
 
     async def convert(
-        self, response: Response, page: PageRequest, cached: CachedPage | None = None, waited: float = 0
+        self, response: Response, page: PageRequest, find_indexed: FindIndexed | None = None, waited: float = 0
     ) -> Converted | Fallback:
         """After a Fallback, `response` can still be sent on whole. Only an error in reading its body is raised.
 
         The body and the conversion share `conversion_seconds`, of which the caller has `waited` some for the body.
         """
-        if cached and response.status == 304:
-            headers = revalidation.refreshed(cached.response.headers, response.headers)
-            self._remember(page, headers, cached.response.digest, time.time())
-            return Converted(cached.markdown, headers, CacheStatus.REVALIDATED)
         received_at = time.time()
         deadline = time.monotonic() + self.limits.conversion_seconds - waited
         if page.is_anonymous:
@@ -136,7 +132,7 @@ class ConversionService:
         if fallback := fallback or await read_body(response, self.limits, self.budget):
             return fallback
         try:
-            return await self._convert_body(response, page, received_at, deadline)
+            return await self._convert_body(response, page, find_indexed, received_at, deadline)
         except Exception as error:  # we hold the origin's response, so the request need not fail
             log.exception("%s could not be converted", page.url.partition("?")[0])
             return Fallback(FallbackReason.FAILED, f"{error!r:.200}")
@@ -156,7 +152,12 @@ class ConversionService:
             return False
 
     async def _convert_body(
-        self, response: Response, page: PageRequest, received_at: float, deadline: float
+        self,
+        response: Response,
+        page: PageRequest,
+        find_indexed: FindIndexed | None,
+        received_at: float,
+        deadline: float,
     ) -> Converted | Fallback:
         headers = response.headers
         decode = partial(_decode_and_hash, response, self.limits.page_bytes)
@@ -167,23 +168,28 @@ class ConversionService:
         html, digest = decoded
         recipe = self._recipe(page)
         learn = page.learn and page.is_anonymous
-        job = ConversionJob(html, page.url, charset_of(headers), page.decision.options, recipe.template, learn)
-        render = self._renderer.mode_for(page)
+        day = last_modified_day(headers)
+        job = ConversionJob(html, page.url, charset_of(headers), recipe.options, recipe.template, learn, day)
+        key = conversion_key(job, digest)
         result: Converted | Fallback = Fallback(FallbackReason.APP_SHELL)
-        if render is not Render.ALWAYS:
-            key = recipe.key(digest, headers)
-            # A rendered page gets no such date, since its content is not in the HTML that the date belongs to.
-            dated = replace(job, last_modified=last_modified_day(headers))
-            result = await self._convert_once(key, dated, self._converter.convert, deadline, page, headers)
-        if render is not Render.NEVER and is_shell(result, html):
+        if recipe.render is not Render.ALWAYS:
+            if find_indexed and key not in self.cache and (indexed := await find_indexed(key)):
+                self.cache.put(key, indexed)
+            result = await self._convert_once(key, job, self._converter.convert, deadline, page, headers)
+        if recipe.render is not Render.NEVER and is_shell(result, html):
             if value_of(page.headers, b"user-agent").endswith(AGENT_MARK.encode()):
                 return Fallback(FallbackReason.RENDER, "the request comes from a page that is being rendered")
-            digest = await asyncio.to_thread(stable_digest, html)
-            key = recipe.rendered_key(digest, headers)
+            key = _rendered_key(job, page, headers, await asyncio.to_thread(stable_digest, html))
+            job = replace(job, last_modified=None)  # its content is not in the HTML that the date belongs to
             convert = partial(self._renderer.convert, page, self._converter, response_headers=headers)
             result = await self._convert_once(key, job, convert, deadline + self._renderer.seconds, page, headers)
         if page.is_anonymous and isinstance(result, Converted):
-            self._remember(page, headers, digest, received_at)
+            if revalidation.can_be_revalidated(headers, received_at):
+                request = without(page.headers, privacy.TRACING)
+                stored = StoredResponse(revalidation.lasting(headers), day, key, recipe, page.client.address, request)
+                self.cache.put(_url_key(page), stored)
+            else:
+                self.cache.remove(_url_key(page))
         return result
 
     async def _convert_once(
@@ -217,14 +223,16 @@ class ConversionService:
         return result if isinstance(result, Fallback) else Converted(result, headers, CacheStatus.MISS)
 
     def _recipe(self, page: PageRequest) -> _Recipe:
-        host = page.url.split("/", 3)[2]
-        return _Recipe(page, self._config.template_for(host))
+        decision = page.decision
+        template = self._config.template_for(page.url.split("/", 3)[2])
+        render = self._renderer.mode_for(page)
+        return _Recipe(decision.options, template, render, decision.path_rules, decision.ignore_no_transform)
 
-    def _remember(self, page: PageRequest, headers: Headers, digest: str, received_at: float) -> None:
-        if stored := revalidation.stored_response(page.client.address, page.headers, headers, digest, received_at):
-            self.cache.put(_url_key(page), stored)
-        else:
-            self.cache.remove(_url_key(page))
+
+def _rendered_key(job: ConversionJob, page: PageRequest, headers: Headers, html_digest: str) -> str:
+    """A page that is rendered with a user's headers or cookies gets a key that nobody else will ask for."""
+    owner = uuid4() if is_personal(page, headers) else ""
+    return key_of(conversion_key(job, html_digest), _url_key(page), page.decision.path_rules, owner)
 
 
 def _url_key(page: PageRequest) -> str:

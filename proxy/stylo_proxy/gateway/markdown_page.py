@@ -33,20 +33,17 @@ class MarkdownPageHandler:
         """Replies with the Markdown, or else with what the client's own request would have got from the origin."""
         page = page_request(request)
         cached = await self.service.find_cached(page)
-        headers = page.headers + cached.conditions if cached else page.headers
-        response = await origin.fetch(request.head._replace(method="GET", headers=headers))
-        if cached and cached.is_outdated_by(response):
-            response.close()
-            cached = None
-            headers = page.headers
-            response = await origin.fetch(request.head._replace(method="GET", headers=headers))
-        if _rejects_markdown(headers, response):
-            response.close()
-            headers = with_header(headers, b"accept", _HTML_FIRST)
-            response = await origin.fetch(request.head._replace(method="GET", headers=headers))
+        conditions = cached.response.conditions if cached else []
+        headers, response = await _fetch_page(request.head, origin, page.headers + conditions)
+        confirmed = None
+        if cached and response.status == 304:
+            confirmed = self.service.confirm(cached, response.headers, page)
+            if not confirmed:
+                response.close()
+                headers, response = await _fetch_page(request.head, origin, page.headers)
         if self.views:
             self.views.report_status(request, response.status, response.headers)
-        result = await self.service.convert(response, page, cached)
+        result = confirmed or await self.service.convert(response, page)
         if self.views:
             self.views.report_conversion(request, result)
         if isinstance(result, Fallback):
@@ -72,6 +69,16 @@ def page_request(request: ClassifiedRequest) -> PageRequest:
     url = request.site + request.head.target
     is_anonymous = not privacy.personal_headers(headers)
     return PageRequest(url, request.decision, headers, request.client, request.public_paths, is_anonymous)
+
+
+async def _fetch_page(own: RequestHead, origin: Origin, headers: Headers) -> tuple[Headers, Response]:
+    """GETs the page with these headers. Returns the headers that were last sent, and the response to them."""
+    response = await origin.fetch(own._replace(method="GET", headers=headers))
+    if _rejects_markdown(headers, response):
+        response.close()
+        headers = with_header(headers, b"accept", _HTML_FIRST)
+        response = await origin.fetch(own._replace(method="GET", headers=headers))
+    return headers, response
 
 
 async def response_for_client(own: RequestHead, origin: Origin, sent: Headers, response: Response) -> Response:

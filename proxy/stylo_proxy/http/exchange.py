@@ -2,9 +2,10 @@
 
 import logging
 import math
+import time
 from collections.abc import Callable
 from email.utils import formatdate
-from functools import cache
+from functools import cache, lru_cache
 from http.client import responses
 
 from stylo_proxy.http.asgi import App, Event, Scope
@@ -29,6 +30,11 @@ MIN_BYTES_A_SECOND = 500
 @cache  # a status has three digits
 def status_line(status: int) -> bytes:
     return f"HTTP/1.1 {status} {responses.get(status, '')}".encode()
+
+
+@lru_cache(maxsize=1)
+def _http_date(second: int) -> bytes:
+    return formatdate(second, usegmt=True).encode()
 
 
 class Exchange:
@@ -111,7 +117,7 @@ class Exchange:
         present = dict(headers)
         self._bodiless = status in (204, 304) or request.method == b"HEAD"
         if b"date" not in present:
-            headers.append((b"date", formatdate(usegmt=True).encode()))
+            headers.append((b"date", _http_date(int(time.time()))))
         if status in (204, 304):
             headers = without(headers, {b"content-length"})
         elif b"content-length" not in present and not self._bodiless and status != 101:

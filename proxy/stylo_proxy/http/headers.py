@@ -31,7 +31,7 @@ def value_of(headers: Headers, name: bytes) -> bytes:
 
 def tokens(value: bytes) -> list[bytes]:
     """The members of a comma-separated list, in lower case."""
-    return list(filter(None, map(bytes.strip, value.lower().split(b","))))
+    return list(filter(None, map(bytes.strip, value.lower().split(b",")))) if value else []
 
 
 def lowered(headers: Iterable[tuple[bytes, bytes]]) -> Headers:

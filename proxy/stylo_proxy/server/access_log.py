@@ -18,6 +18,7 @@ from stylo_proxy.stats.record import RequestRecord
 MAX_WAITING_LINES = 20_000
 MAX_MESSAGE = 8000  # characters, enough for a traceback
 FLUSH_SECONDS = 0.05
+FILE_WRITE_BYTES = 64 << 10
 
 
 @lru_cache(maxsize=1)
@@ -32,6 +33,8 @@ class AccessLog(logging.Handler):
         super().__init__()
         self.set_format(style)
         self._lines: deque[str] = deque(maxlen=MAX_WAITING_LINES)
+        # Except in a file, a longer write than PIPE_BUF can mix with another worker's.
+        self._max_write = FILE_WRITE_BYTES if os.path.isfile("/dev/stdout") else select.PIPE_BUF
 
     def set_format(self, style: LogFormat) -> None:
         self._json = style is LogFormat.JSON
@@ -80,17 +83,17 @@ class AccessLog(logging.Handler):
         time.sleep(FLUSH_SECONDS)
 
     def _write(self) -> None:
-        batch = b""
+        batch = bytearray()
         for _ in range(len(self._lines)):
             line = self._lines.popleft().encode(errors="replace") + b"\n"
-            if batch and len(batch) + len(line) > select.PIPE_BUF:  # a longer write can mix with another worker's
-                batch = _flushed(batch)
+            if batch and len(batch) + len(line) > self._max_write:
+                _flush(batch)
             batch += line
-        _flushed(batch)
+        _flush(batch)
 
 
-def _flushed(batch: bytes) -> bytes:
+def _flush(batch: bytearray) -> None:
     with suppress(OSError):  # a full disk must not stop the site
         while batch:
-            batch = batch[os.write(1, batch) :]
-    return b""
+            del batch[: os.write(1, batch)]
+    batch.clear()
