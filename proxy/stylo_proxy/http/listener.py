@@ -12,7 +12,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple, Protocol
-from urllib.parse import unquote
 
 from pydantic import ByteSize
 
@@ -20,6 +19,7 @@ from stylo_proxy.http.asgi import App, Scope
 from stylo_proxy.http.connection import WINDOW, Message, ProtocolError, head_bytes
 from stylo_proxy.http.exchange import Exchange, status_line
 from stylo_proxy.http.messages import text_response
+from stylo_proxy.http.paths import percent_decoded
 from stylo_proxy.http.request_reader import CLOSE, RequestReader
 
 IDLE_SECONDS = 75  # longer than load balancers keep theirs, so that they are the ones to close
@@ -296,7 +296,7 @@ class ClientConnection(RequestReader):
             "http_version": request.version,
             "method": request.method.decode(),
             "scheme": "https" if self.listener.tls else "http",
-            "path": unquote(path),
+            "path": percent_decoded(path).decode(errors="replace"),
             "raw_path": path,
             "query_string": query,
             "query_mark": mark,  # ASGI alone cannot tell /a? from /a

@@ -44,15 +44,15 @@ class ConnectionPool:
         """With a `max_idle` of zero, the connection is a new one."""
         if self._busy >= self.limits.origin_connections:
             raise PoolFull(f"all {self._busy} connections are in use")
-        loop = asyncio.get_running_loop()
         self._busy += 1
         while self._idle and max_idle:
             connection = self._idle.pop()
-            now = loop.time()
+            now = connection.loop.time()
             is_too_old = now - connection.opened_at > self.limits.origin_reuse_seconds
             if connection.is_quiet and now - connection.idle_since < max_idle and not is_too_old:
                 return connection
             connection.transport.abort()
+        loop = asyncio.get_running_loop()
         if self._idle:
             self._replace_oldest(loop.time())
         try:
