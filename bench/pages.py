@@ -25,7 +25,7 @@ def load(folder: Path | None, most: int) -> Corpus:
     """At most so many pages, evenly spread over the folder."""
     if folder is None:
         if not PYTHON_MANUAL.is_dir():
-            raise Unmeasurable("there are no pages; run `apt-get install python3.11-doc`, or give --pages FOLDER")
+            raise Unmeasurable("there are no pages; run `apt-get install python3.11-doc`, or give --pages and --site")
         return Corpus("the Python 3.11 manual", _read(PYTHON_MANUAL, most), is_wcxb=False)
     if (folder / "dev/ground-truth").is_dir():
         folder /= "dev"
@@ -47,5 +47,5 @@ def _read(folder: Path, most: int) -> list[bytes]:
         except (OSError, EOFError) as error:
             raise Unmeasurable(f"{path}: {error}; fix it or move it away") from None
     if not any(pages):
-        raise Unmeasurable(f"{folder} is no folder of .html or .html.gz files; give one with --pages")
+        raise Unmeasurable(f"{folder} is no folder of .html or .html.gz files; give another")
     return [page for page in pages if page]

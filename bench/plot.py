@@ -1,19 +1,25 @@
-"""The README's plot: quality and time, beside the peers."""
+"""The README's plot: time against quality, beside the peers."""
 
 import re
 from pathlib import Path
+from statistics import mean
 
+import turbohtml
+
+from bench.model.wcxb import development_split
 from bench.report import Unmeasurable
 
 DOCS = Path(__file__).parents[1] / "docs"
 PLOT = DOCS / "images/benchmarks.svg"
 # The background is clear, and these can be read on both white and black.
-INK, OURS, THEIRS = "#737b86", "#2f81f7", "#9aa3ad"
-TIMES = {
-    "known": "Stylo, known layout",
-    "first": "Stylo, first page",
+INK = "#737b86"
+OURS = "#2f81f7"
+THEIRS = "#9aa3ad"
+LABELS = {
+    "main-content-only": "Stylo, main-content-only",
     "trafilatura": "Trafilatura",
     "resiliparse": "Resiliparse (plain text)",
+    "turbohtml": "turbohtml (the whole page)",
 }
 
 
@@ -22,25 +28,41 @@ def cross_validated() -> dict[str, float]:
     manual = (DOCS / "extraction.md").read_text("utf-8")
     if not (row := re.search(r"^\| \*\*WCXB, all.*", manual, re.M)):
         raise Unmeasurable('docs/extraction.md has no table row "WCXB, all", which the plot needs')
-    return dict(zip(("Stylo", "Trafilatura", "Resiliparse"), map(float, re.findall(r"0\.\d+", row[0])), strict=True))
+    scores = map(float, re.findall(r"0\.\d+", row[0]))
+    return dict(zip(("main-content-only", "trafilatura", "resiliparse"), scores, strict=True))
 
 
-def draw(milliseconds: dict[str, float], path: Path = PLOT) -> None:
+def whole_page_f1(wcxb: Path) -> float:
+    """The score of turbohtml, which selects nothing, on the same pages as the others."""
+    samples = development_split(wcxb)
+    return mean(sample.score(turbohtml.parse(sample.html(), encoding="utf-8").to_text()) for sample in samples)
+
+
+def draw(milliseconds: dict[str, float], scores: dict[str, float], path: Path = PLOT) -> None:
+    """The default profile keeps more than WCXB's references on purpose, so it has a time and no score."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    panels = [
-        ("Word F1 on WCXB (higher is better)", cross_validated(), "%.3f"),
-        ("Median time a page (lower is better)", {name: milliseconds[key] for key, name in TIMES.items()}, "%.1f ms"),
-    ]
-    with rc_context({"font.size": 11, "text.color": INK, "ytick.labelcolor": INK, "svg.hashsalt": "stylo"}):
-        figure = Figure(figsize=(9.5, 2.2), layout="constrained")
-        for panel, (title, values, style) in zip(figure.subfigures(1, 2), panels, strict=True):
-            axes, colours = panel.subplots(), [OURS if name.startswith("Stylo") else THEIRS for name in values]
-            bars = axes.barh(list(values), list(values.values()), height=0.62, color=colours)
-            axes.bar_label(bars, fmt=style, padding=5, fontweight="bold")
-            axes.set(xlim=(0, 1.3 * max(values.values())), ylim=(len(TIMES) - 0.5, -0.5), xticks=[], frame_on=False)
-            axes.tick_params(length=0, pad=8)
-            panel.suptitle(title, fontweight="bold", fontsize=11)
+    inked = dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK)
+    with rc_context({"font.size": 11, "svg.hashsalt": "stylo", **inked}):
+        figure = Figure(figsize=(8, 3.6), layout="constrained")
+        axes = figure.subplots()
+        for name, label in LABELS.items():
+            point = milliseconds[name], scores[name]
+            colour = OURS if label.startswith("Stylo") else THEIRS
+            axes.scatter(*point, s=70, color=colour)
+            text = f"{label}\n{point[0]:.1f} ms, F1 {point[1]:.3f}"
+            above = 8 if colour == OURS else -32
+            axes.annotate(text, point, xytext=(0, above), textcoords="offset points", ha="center", fontsize=10)
+        known = milliseconds["known"]
+        bottom = min(scores.values()) - 0.1
+        axes.vlines(known, bottom, bottom + 0.14, color=OURS, linestyles="dashed")
+        text = f"Stylo, default profile,\nknown layout: {known:.1f} ms"
+        axes.annotate(text, (known, bottom), xytext=(6, 8), textcoords="offset points", fontsize=10)
+        times = [milliseconds[name] for name in LABELS]
+        axes.set(xscale="log", xlim=(min(times) / 2, max(times) * 2), ylim=(bottom, 1))
+        axes.set(xlabel="Median milliseconds a page (lower is better)", ylabel="Word F1 on WCXB (higher is better)")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.spines[["top", "right"]].set_visible(False)
         path.parent.mkdir(exist_ok=True)
         figure.savefig(path, transparent=True, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))

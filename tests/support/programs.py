@@ -97,8 +97,8 @@ def children_of(pid):
     return []
 
 
-def memory_of(pid, field="VmRSS"):
-    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
+def memory_of(pid, field="VmRSS", file="status"):
+    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def open_files_of(pid):
