@@ -1,4 +1,4 @@
-"""Caps a conversion process's memory, and gives freed memory back to the system."""
+"""Caps a conversion process's memory, and decides when freed memory goes back to the system."""
 
 import ctypes
 import re
@@ -13,6 +13,8 @@ OVER_MEMORY_LIMIT = Fallback(FallbackReason.TOO_LARGE, "its conversion needs too
 # Real pages dense with markup take up to 40 times their size, and SciPy takes 130 MB when a layout needs it.
 PAGE_SIZE_FACTOR = 64
 MIN_GROWTH_BYTES = 512 << 20
+_M_TRIM_THRESHOLD = -1  # these two are from malloc.h
+_M_MMAP_THRESHOLD = -3
 
 
 def allowed_growth(limits: Limits) -> int:
@@ -45,6 +47,13 @@ def _peak_size() -> int:
         if found := re.search(rb"VmPeak:\s*(\d+) kB", Path("/proc/self/status").read_bytes()):
             return int(found[1]) << 10
     return 0
+
+
+def keep_freed_buffers() -> None:
+    """glibc would give the buffers of a few dozen responses back at once, and fault them in again for the next."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 8 << 20)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def release_memory() -> None:

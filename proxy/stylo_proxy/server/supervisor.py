@@ -5,12 +5,14 @@ import gc
 import logging
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from stylo_extract.common import ConfigError
 from stylo_proxy.admin.metrics import Metrics
+from stylo_proxy.conversion.memory import keep_freed_buffers
 from stylo_proxy.server.access_log import AccessLog
 from stylo_proxy.server.generation import Generation
 from stylo_proxy.server.sockets import Sockets
@@ -24,6 +26,7 @@ FILE_POLL_SECONDS = 1
 START_SECONDS = 30  # for the workers of a reload to be ready
 MAX_DRAINING = 3  # generations; a further reload waits, so that memory is bounded and no request is cut for it
 COLLECT_AFTER = 10_000  # new objects. A few dozen open requests pass Python's 700, and make hardly any cycles
+SWITCH_SECONDS = 0.0005  # how long a busy thread may keep the event loop waiting, at each step of a request
 
 
 class Supervisor:
@@ -49,6 +52,8 @@ class Supervisor:
 
     def run(self) -> None:
         gc.set_threshold(COLLECT_AFTER)
+        sys.setswitchinterval(SWITCH_SECONDS)
+        keep_freed_buffers()
         polled_at = time.monotonic()
         while not self._stop_signals:
             if self._wants_reload and not self._starting:
