@@ -172,9 +172,8 @@ def memory_row(gateway: Gateway, when: str, has_target: bool = True) -> Row:
         with suppress(OSError, IndexError):  # it has just ended
             resident += memory_of(process)
             shares.append(memory_of(process, "Pss", "smaps_rollup") / 1e6)
-    result = (
-        f"{sum(shares):.0f} MB ({' + '.join(f'{share:.0f}' for share in shares)}); {resident / 1e6:.0f} MB resident"
-    )
+    parts = " + ".join(f"{share:.0f}" for share in shares)
+    result = f"{sum(shares):.0f} MB ({parts}); {resident / 1e6:.0f} MB resident"
     measure = f"Memory of all processes (PSS), {when}"
     if not has_target:
         return Row(measure, result)

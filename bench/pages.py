@@ -35,7 +35,7 @@ def load(folder: Path | None, most: int) -> Corpus:
         if not whole:
             raise Unmeasurable("none of these pages has kept its scripts; raise --count")
         return Corpus(f"WCXB's {folder.resolve().name} split", whole, is_wcxb=True)
-    return Corpus(folder.resolve().name, _read(folder, most), is_wcxb=False)
+    return Corpus(str(folder), _read(folder, most), is_wcxb=False)
 
 
 def _read(folder: Path, most: int) -> list[bytes]:

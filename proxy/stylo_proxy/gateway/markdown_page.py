@@ -1,6 +1,7 @@
 """Handles a request for a page as Markdown. The origin is asked every time, and only the conversion is reused."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from stylo_proxy.config_watcher import ConfigWatcher
 from stylo_proxy.conversion import privacy
@@ -43,7 +44,8 @@ class MarkdownPageHandler:
                 headers, response = await _fetch_page(request.head, origin, page.headers)
         if self.views:
             self.views.report_status(request, response.status, response.headers)
-        result = confirmed or await self.service.convert(response, page)
+        find_indexed = partial(self.views.stored_markdown, request) if self.views else None
+        result = confirmed or await self.service.convert(response, page, find_indexed)
         if self.views:
             self.views.report_conversion(request, result)
         if isinstance(result, Fallback):

@@ -117,6 +117,20 @@ def test_an_edit_shows_at_once_and_cookies_are_never_replayed(gateway, origin):
     assert edition(gateway.get(path, CRAWLER)) == 2
 
 
+def test_a_304_that_forbids_conversion_is_obeyed_at_once(gateway, origin):
+    def script(call):
+        if len(origin.calls[path]) == 1:
+            return call.reply(page(), headers=HTML | {"ETag": '"1"'})
+        headers = {"ETag": '"1"', "Cache-Control": "no-transform"}
+        if call.headers["If-None-Match"]:
+            return call.reply(status=304, headers=headers)
+        return call.reply(page(), headers=HTML | headers)
+
+    path = origin.script(script)
+    assert gateway.get(path, CRAWLER).is_markdown
+    assert gateway.get(path, CRAWLER).body == page()
+
+
 def test_a_validator_from_the_second_of_the_change_is_not_trusted(gateway, origin):
     now = formatdate(usegmt=True)
     path = origin.serving(headers=HTML | {"Date": now, "Last-Modified": now, "ETag": '"same-second"'})
