@@ -7,7 +7,7 @@ import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -33,6 +33,9 @@ CALM_MILLISECONDS = 25  # beyond this idle p99, twice as much would be no test
 CRAWLER = net.CRAWLER | {"Accept-Encoding": "gzip, br, deflate"}
 WRK_SCRIPT = """pages, n = {%s}, 0
 function request() n = n + 1; return wrk.format(nil, "/crawl/" .. pages[n %% #pages + 1] .. "/%d-" .. n) end"""
+FILE_MAPPING = re.compile(
+    r"^\w+-\w+ (?P<part>\S+ \w+ \S+ [1-9]\d*) .*?^Rss: +(?P<resident>\d+).*?^Anonymous: +(?P<copied>\d+)", re.M | re.S
+)
 _serial = count()  # no URL is asked for twice, so each page is converted
 
 
@@ -164,20 +167,26 @@ def wait_for_converters(gateway: Gateway) -> None:
     net.eventually(lambda: are_asleep() and are_asleep())
 
 
+def library_bytes(processes: list[int]) -> int:
+    """The resident parts of the files that these processes map, each counted once."""
+    sizes: dict[str, int] = {}
+    for process in processes:
+        for mapping in FILE_MAPPING.finditer(Path(f"/proc/{process}/smaps").read_text()):
+            size = 1024 * (int(mapping["resident"]) - int(mapping["copied"]))
+            sizes[mapping["part"]] = max(sizes.get(mapping["part"], 0), size)
+    return sum(sizes.values())
+
+
 def memory_row(gateway: Gateway, when: str, has_target: bool = True) -> Row:
-    """PSS divides each page of memory among the processes that share it. The resident size counts it in each."""
-    shares = []
-    resident = 0
-    for process in (gateway.process.pid, *gateway.workers(), *gateway.converters()):
-        with suppress(OSError, IndexError):  # it has just ended
-            resident += memory_of(process)
-            shares.append(memory_of(process, "Pss", "smaps_rollup") / 1e6)
-    parts = " + ".join(f"{share:.0f}" for share in shares)
-    result = f"{sum(shares):.0f} MB ({parts}); {resident / 1e6:.0f} MB resident"
+    """The kernel's own PSS would charge part of each library to the benchmark's process, which loads them too."""
+    processes = [gateway.process.pid, *gateway.workers(), *gateway.converters()]
+    sizes = [memory_of(process, "Pss_Anon", "smaps_rollup") for process in processes] + [library_bytes(processes)]
+    total = sum(sizes) / 1e6
+    result = f"{total:.0f} MB ({' + '.join(f'{size / 1e6:.0f}' for size in sizes)})"
     measure = f"Memory of all processes (PSS), {when}"
     if not has_target:
         return Row(measure, result)
-    return Row(measure, result, f"under {MEMORY_TARGET} MB", sum(shares) < MEMORY_TARGET)
+    return Row(measure, result, f"under {MEMORY_TARGET} MB", total < MEMORY_TARGET)
 
 
 def memory(site: Corpus, seconds: int) -> Findings:
