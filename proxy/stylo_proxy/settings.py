@@ -42,8 +42,8 @@ _LOOPBACK_ALIASES = {"localhost": ["127.0.0.1", "::1"], "0.0.0.0": ["127.0.0.1"]
 DEFAULT_ADMIN = "127.0.0.1:8081"
 DEFAULT_POLICIES = (Path("policies.yaml"), Path("policies.yml"))
 PUBLIC_PATH_HINT = (
-    "if nothing in front of Stylo guards the site, --public-path '/*' enables /llms.txt, rendering, "
-    "and .md URLs without a redirect"
+    "if no login or IP restriction is in front of Stylo, add --public-path '/*' to enable /llms.txt, rendering "
+    "and direct .md URLs"
 )
 
 

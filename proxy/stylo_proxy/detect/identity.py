@@ -25,7 +25,7 @@ _BROWSER_LIKE = re.compile(r"Mozilla ?[/ ]|AppleWebKit|^Chrome/", re.IGNORECASE)
 _WEBVIEW = re.compile(r"; wv\)|Version/4\.0 Chrome/|Electron/|\bMobile/\w+(?: (?!Safari/)|$)|Valve Steam")
 _TEXT_BROWSER = re.compile(r"(Lynx|w3m|E?Links|Dillo|NetSurf|edbrowse|URL/Emacs|Opera|UCWEB|chawan)\b", re.IGNORECASE)
 _MID_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
-_PRODUCT = re.compile(r"[A-Za-z][\w.-]{0,39}", re.ASCII)
+_PRODUCT = re.compile(r"[A-Za-z][\w.-]*", re.ASCII)
 _SIGNER = re.compile(r'"(https?://[\w.:\[\]-]{1,100})[/"]', re.ASCII)
 # Patterns of the package that also occur in the User-Agents of browsers and of apps that show people pages.
 _AMBIGUOUS_PATTERNS = frozenset({"Sogou", "Fluid", "Sonic", "Y!J", "Qwantify", "NextCloud", "Daum\\/", "mail\\.ru"})
@@ -161,7 +161,7 @@ def _unknown(user_agent: str, is_bot: bool) -> Identity:
     kind = next((kind for kind, hint in _TYPE_HINTS.items() if hint.search(user_agent)), ClientType.TOOL)
     reason = "its User-Agent is neither a browser's nor a known client's" if user_agent else "it sends no User-Agent"
     # Unless it calls itself a bot, a person may send the same User-Agent, so no cache may vary on that alone.
-    return Identity(Verdict(kind, name, GUESSED, (reason,), declared=is_bot), generic=not is_bot)
+    return Identity(Verdict(kind, as_name(name), GUESSED, (reason,), declared=is_bot), generic=not is_bot)
 
 
 def _word_regex(token: str) -> re.Pattern[str]:

@@ -54,7 +54,9 @@ def test_a_faulty_certificate_is_named_with_its_fix(ca, certificate, problem, fi
     assert fix in text
 
 
-@pytest.mark.parametrize(("name", "problem"), [("missing.pem", "No such file"), ("notes.txt", "contains no certificate")])
+@pytest.mark.parametrize(
+    ("name", "problem"), [("missing.pem", "No such file"), ("notes.txt", "contains no certificate")]
+)
 def test_a_wrong_ca_file_is_refused_before_any_request(origin, tmp_path, name, problem):
     (tmp_path / "notes.txt").write_text("apples")
     path = origin.serving()
