@@ -22,7 +22,7 @@ from stylo_proxy.gateway.types import ClassifiedRequest
 from stylo_proxy.gateway.visibility import visibility_for
 from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.http.headers import Headers, value_of
-from stylo_proxy.http.messages import RequestHead
+from stylo_proxy.http.messages import REDIRECT_STATUSES, RequestHead
 from stylo_proxy.policy.decide import decide
 from stylo_proxy.policy.format import Action
 from stylo_proxy.settings import Settings
@@ -38,7 +38,7 @@ from stylo_proxy.site.visibility import Visibility
 from stylo_proxy.upstream.origin import Origin
 
 _REFUSED_STATUSES = frozenset({401, 403, 404, 410, 451})
-WITHDRAWN_STATUSES = _REFUSED_STATUSES | {302, 303, 307}
+WITHDRAWN_STATUSES = _REFUSED_STATUSES.union(REDIRECT_STATUSES)
 _BANNED_STATUSES = (401, 403, 429, 451)
 BAN_PROBES = 2  # pages that must refuse a client, since one alone may just have become private
 _LOGIN = re.compile(rb"log[-_]?[io]n|sign[-_]?in|(?<![a-z])(?:o?auth|sso)(?!or)", re.IGNORECASE)
@@ -173,7 +173,7 @@ class SiteViews:
         return bool(targets)
 
     def report_status(self, request: ClassifiedRequest, status: int, headers: Headers) -> None:
-        """Has a page rechecked if the origin refuses it, redirects it for now, or marks it noindex in a header."""
+        """Has a page rechecked if the origin refuses it, redirects it, or marks it noindex in a header."""
         if not request.public_paths:
             return
         if status in WITHDRAWN_STATUSES:
