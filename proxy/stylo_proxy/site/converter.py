@@ -22,6 +22,7 @@ from stylo_proxy.site.page_comparison import compare_result
 log = logging.getLogger(__name__)
 
 CONVERSION_SECONDS = 60  # no visitor is waiting
+START_SECONDS = 600  # for a crawl's processes, whose low priority makes them slow to start on a busy machine
 MAX_TITLE = 120
 MAX_DESCRIPTION = 250
 MAX_LANGUAGE = 35
@@ -111,8 +112,10 @@ class CrawlProcess:
     async def convert(self, job: ConversionJob) -> PageContent:
         async with self._turn:
             child = await self._running_child()
+            child.send(job)
             try:
-                reply: tuple[PageContent, list[Drift]] = await child.call(job, CONVERSION_SECONDS)
+                await child.receive(START_SECONDS)
+                reply: tuple[PageContent, list[Drift]] = await child.receive(CONVERSION_SECONDS)
             except TimeoutError:
                 return PageContent(past_deadline(CONVERSION_SECONDS))
             except EOFError:

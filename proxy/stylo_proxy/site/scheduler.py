@@ -21,8 +21,9 @@ from stylo_proxy.conversion.cache import key_of
 from stylo_proxy.http.prefixes import authority_of
 from stylo_proxy.policy.hosts import ByHost
 from stylo_proxy.policy.rules import Policy
-from stylo_proxy.process import READY_SECONDS, ChildProcess
+from stylo_proxy.process import ChildProcess
 from stylo_proxy.settings import OriginSettings, Settings
+from stylo_proxy.site.converter import START_SECONDS
 from stylo_proxy.site.database import delete_if_damaged
 from stylo_proxy.site.indexer import RELEASE, IndexJob
 from stylo_proxy.site.reader import origin_id
@@ -123,7 +124,7 @@ class IndexScheduler:
     async def _supervise(self, child: ChildProcess, job: IndexJob) -> str:
         """Returns what went wrong, if anything. It returns early if the job is outdated, or another site is due."""
         child.send(job)
-        await child.receive(READY_SECONDS)
+        await child.receive(START_SECONDS)
         began_at = time.monotonic()  # on a busy machine, starting the process could take a whole turn
         key = _key_of(job.site)
         ended = asyncio.ensure_future(child.receive())

@@ -6,10 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from stylo_extract.common import Options
+from stylo_proxy import process
 from stylo_proxy.config_watcher import ConfigWatcher
+from stylo_proxy.conversion.types import ConversionJob
 from stylo_proxy.process import ChildProcess
 from stylo_proxy.settings import Settings
 from stylo_proxy.site import indexer, scheduler
+from stylo_proxy.site.converter import CrawlProcess
 from stylo_proxy.site.fetcher import SiteFetcher
 from stylo_proxy.site.rechecks import Doubt
 from stylo_proxy.site.store import FILE_NAME, IndexedPage, IndexStore, PageSource
@@ -30,6 +34,8 @@ class EndlessCrawl:
     async def receive(self, seconds=None):
         if seconds is None:
             await asyncio.Event().wait()
+        elif seconds <= process.READY_SECONDS:  # as on a busy machine
+            raise TimeoutError
 
     def kill(self):
         self.is_killed = True
@@ -99,6 +105,19 @@ def test_the_crawler_takes_the_pause_that_it_is_sent(site):
 
     asyncio.run(fetch_twice())
     assert site.targets() == ["/a"]
+
+
+def test_the_crawls_converter_may_take_longer_to_start_than_a_visitors(tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "READY_SECONDS", 0)
+
+    async def convert():
+        converter = CrawlProcess(Settings(state=tmp_path), lambda _: None)
+        try:
+            return await converter.convert(ConversionJob(titled("Home"), "http://a.test/", None, Options(), None, True))
+        finally:
+            await converter.close()
+
+    assert asyncio.run(convert()).title == "Home"
 
 
 def test_sites_take_turns(crawls, tmp_path, monkeypatch):
