@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from difflib import SequenceMatcher
 from posixpath import splitext
+from urllib.parse import quote, unquote
 
 from stylo_proxy.site.store import IndexedPage, IndexStore
 
@@ -13,6 +14,7 @@ MAX_TRIGRAMS = 12  # each is looked for in every path
 MAX_ANCESTORS = 8
 MIN_NAME_SIMILARITY = 0.6
 FOLDER_WEIGHT = 0.3
+_UNENCODED = "/:@!$&'()*+,;="
 
 
 def nearest_pages(store: IndexStore, site_id: int, path: str, may_see: Callable[[str], bool]) -> list[IndexedPage]:
@@ -29,8 +31,8 @@ def nearest_pages(store: IndexStore, site_id: int, path: str, may_see: Callable[
 
 
 def _folder_and_name(path: str) -> tuple[str, str]:
-    """In lower case, and without the endings that differ between spellings of one page."""
-    path, _, query = path.lower().partition("?")
+    """Decoded, in lower case, and without the endings that differ between spellings of one page."""
+    path, _, query = unquote(path).lower().partition("?")
     if query and path.endswith(".php"):  # as in /doku.php?id=start
         return path[-MAX_COMPARED:], query.partition("&")[0].rpartition("=")[2][:MAX_COMPARED]
     stem = splitext(path.removesuffix(".md"))[0].removesuffix("/index").rstrip("/")
@@ -46,9 +48,13 @@ def _candidates(store: IndexStore, site_id: int, folder: str, name: str) -> list
     """The paths that hold most pieces of the name. SQLite scans them without holding the interpreter's lock."""
     text = f"/{name}"
     trigrams = [text[start : start + 3] for start in range(max(1, len(text) - 2))]
-    pieces = [*trigrams[:: -(-len(trigrams) // MAX_TRIGRAMS)], f"{folder}/"]
-    score = " + ".join(["(instr(path, ?) > 0)"] * len(pieces))
-    query = f"SELECT path FROM pages WHERE site_id = ? ORDER BY {score} DESC, length(path) LIMIT {MAX_CANDIDATES}"
+    trigrams += [letter for letter in name if not letter.isascii()]  # one such letter can be a word
+    chosen = [*trigrams[:: -(-len(trigrams) // MAX_TRIGRAMS)], f"{folder}/"]
+    pieces = [quote(piece, safe=_UNENCODED).lower() for piece in chosen]
+    score = " + ".join(["(instr(lowered, ?) > 0)"] * len(pieces))
+    # The limit keeps SQLite from merging the two queries, which would lower each path once for every piece.
+    query = f"""SELECT path FROM (SELECT path, lower(path) AS lowered FROM pages WHERE site_id = ? LIMIT -1)
+        ORDER BY {score} DESC, length(path) LIMIT {MAX_CANDIDATES}"""
     return [path for (path,) in store.db.execute(query, (site_id, *pieces))]
 
 
