@@ -37,7 +37,7 @@ class ReadArguments(ToolArguments):
     """Read a page of this site as Markdown: all of it, its outline, or one section."""
 
     url: str = Field(max_length=MAX_PATH_BYTES, description="A URL or path on this site.")
-    section: str = Field(default="", description="Return only the section with this anchor, as in the outline's URLs.")
+    section: str = Field(default="", description="Return only the section with this heading or anchor.")
     outline: bool = Field(default=False, description="Return only the headings, with each section's size and URL.")
     offset: int = Field(default=0, ge=0, le=_MAX_OFFSET, description="Where to go on reading a long text.")
 

@@ -86,6 +86,8 @@ class SiteTools:
         if section or outline:
             part = urls.SECTION_PART + section if section else urls.OUTLINE_PART
         markdown = await self._find([f"{each}?{own_query.decode()}" if own_query else each for each in paths], part)
+        if offset and offset >= len(markdown):
+            raise ToolFailure(f"The offset is past the end of the text, which has {len(markdown)} characters.")
         end = offset + CHARS_PER_READ
         if len(markdown) <= end:
             return markdown[offset:]

@@ -71,7 +71,11 @@ def split_sections(markdown: str) -> list[PageSection]:
 
 
 def section_text(sections: list[PageSection], anchor: str) -> str | None:
-    """The Markdown of the section with this anchor, with its subsections. None if there is no such section."""
+    """The Markdown of the section with this anchor, with its subsections. None if there is no such section.
+
+    The heading itself will do for its anchor.
+    """
+    anchor = anchor if any(section.anchor == anchor for section in sections) else _slug(anchor)
     for index, section in enumerate(sections):
         if section.level and section.anchor == anchor:
             later = range(index + 1, len(sections))
@@ -123,8 +127,12 @@ def _lines(markdown: str) -> Iterator[tuple[str, bool]]:
             yield line, False
 
 
+def _slug(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")[:MAX_ANCHOR]
+
+
 def _new_anchor(heading: str, taken: Counter[str]) -> str:
-    slug = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")[:MAX_ANCHOR] or "section"
+    slug = _slug(heading) or "section"
     anchor = slug
     while anchor in taken:
         anchor = f"{slug}-{taken[slug]}"

@@ -177,6 +177,7 @@ def test_read_asks_the_origin_for_nothing_that_this_client_may_not_see(gateway, 
         ({"url": "/docs/a b\r\nX: é"}, "error: There is no page"),
         ({"url": "/docs/picture"}, "error: That page is not available as Markdown (not-html)."),
         ({"url": "/docs/press", "section": "none"}, "error: "),
+        ({"url": "/docs/press", "offset": 99_999}, "error: The offset is past the end"),
         ({"url": 1}, "error: url: Input should be a valid string"),
     ],
 )

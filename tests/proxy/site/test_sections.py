@@ -62,7 +62,8 @@ def test_headings_outside_code_start_sections_with_unique_anchors():
 def test_a_section_comes_with_its_subsections():
     sections = split_sections(PAGE)
     assert section_text(sections, "the-max_bins-setting").endswith('"A title")\n\n### Notes\n')
-    assert section_text(sections, "notes") == "### Notes\n"
+    assert section_text(sections, "notes") == section_text(sections, "#Notes") == "### Notes\n"
+    assert section_text(sections, "The max_bins setting") == section_text(sections, "the-max_bins-setting")
     assert section_text(sections, "") is section_text(sections, "in-a-fence") is None
 
 
