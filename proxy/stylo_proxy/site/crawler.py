@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from cachetools import LRUCache
 
 from stylo_proxy.conversion.types import Fallback, MarkdownPage
-from stylo_proxy.conversion.urls import NO_SUCH_PAGE
+from stylo_proxy.conversion.urls import NO_SUCH_PAGE, may_be_page
 from stylo_proxy.http.fetch import FetchResult
 from stylo_proxy.render.job import RenderError
 from stylo_proxy.site import sitemaps
@@ -28,6 +28,7 @@ from stylo_proxy.site.fetcher import (
 from stylo_proxy.site.frontier import FIRST, LAST, Frontier, UrlState
 from stylo_proxy.site.listable import NOFOLLOW, NOINDEX, looks_like_page, robots_directives, why_unlisted
 from stylo_proxy.site.listing import shortened
+from stylo_proxy.site.meta_refresh import refresh_target
 from stylo_proxy.site.page_links import PageLinks
 from stylo_proxy.site.page_reader import PageReader
 from stylo_proxy.site.sections import split_front_matter
@@ -60,6 +61,13 @@ class Visit:
     etag: str = ""
     last_modified: str = ""
     md_is_routed: bool = False
+
+    @property
+    def alias_of(self) -> str:
+        """The path of the page that this one duplicates, or has moved to for good."""
+        if self.unlisted.startswith(SAME_PAGE):
+            return self.unlisted.removeprefix(f"{SAME_PAGE} ")
+        return self.moved_to if self.status in (200, 301, 308) else ""
 
     @property
     def page(self) -> IndexedPage:
@@ -130,7 +138,8 @@ class Crawler:
     async def run(self, on_visit: Callable[[Visit], bool]) -> bool:
         """Returns whether a limit cut the crawl short. Raises CrawlError.
 
-        `on_visit` says whether it kept the page. It is called in the transaction that records the visit.
+        `on_visit` says whether it kept the page. It is called in the transaction that records the visit. It is
+        called again, with no content, for a kept page that proves to be a duplicate of a later one.
         """
         robots = self.fetcher.robots or await self.fetcher.read_robots()
         if self.frontier.owner_of(_SITEMAPS_WERE_READ) is None:
@@ -205,8 +214,22 @@ class Crawler:
                         self._offer_once(path)
                 visit.unlisted = visit.unlisted or self._why_duplicate(visit.path, visit.links)
             is_kept = on_visit(visit)
+            if is_kept:
+                self._prefer_canonical(visit, on_visit)
             self.kept += is_kept
             self.frontier.finish(visit.path, is_kept)
+
+    def _prefer_canonical(self, visit: Visit, on_visit: Callable[[Visit], bool]) -> None:
+        """A canonical page replaces an earlier one that names it and has the same text, such as a wiki's redirect."""
+        links = visit.links
+        canonical = links.canonical or visit.path
+        name = f"alias {canonical} {links.text_checksum}"
+        if canonical != visit.path:
+            if links.text_checksum and self.kept and visit.path not in self.start_paths:  # the navigation starts there
+                self.frontier.claim(name, visit.path)
+        elif (alias := self.frontier.owner_of(name)) and self.frontier.unkeep(alias):
+            self.kept -= 1
+            on_visit(Visit(alias, 200, unlisted=f"{SAME_PAGE} {canonical}"))
 
     def _why_duplicate(self, path: str, links: PageLinks) -> str:
         """A page is a duplicate of another spelling with the same HTML, or of its canonical page.
@@ -222,7 +245,7 @@ class Crawler:
         }
         for name, applies in tests.items():
             if applies and (owner := self.frontier.owner_of(name)) not in (None, path):
-                return f"it is the same page as {owner}"
+                return f"{SAME_PAGE} {owner}"
         for name in tests:
             self.frontier.claim(name, path)
         return ""
@@ -280,6 +303,8 @@ class Crawler:
         if result.status == 304 and conditions:
             visit.links = PageLinks.unpacked(earlier.links)
             visit.unlisted = self._why_unlisted(path, result, robots_directives(result.body_headers, ""))
+        elif target := self._refresh_target(path, result):
+            visit.moved_to = target
         elif result.body:
             await self._read_page(visit, result)
         elif result.status != 200 and not visit.moved_to:
@@ -288,6 +313,13 @@ class Crawler:
             visit.may_have_missed = is_temporary(result.status)
             visit.is_unavailable = result.status in (429, 502, 503, 504)
         return visit
+
+    def _refresh_target(self, path: str, result: FetchResult) -> str:
+        """A page that starts a download, or leads to another site, stays a page."""
+        href = refresh_target(result.body)
+        target = href and self.fetcher.resolve(href, result.url)
+        is_page = looks_like_page(target, any_query=False) and may_be_page(target.partition("?")[0])
+        return target if is_page and target != path else ""
 
     async def _read_page(self, visit: Visit, result: FetchResult) -> None:
         url = self.fetcher.url_of(visit.path)

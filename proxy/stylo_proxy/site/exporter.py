@@ -4,6 +4,7 @@ from io import SEEK_END, BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Self
+from urllib.parse import unquote
 
 from stylo_proxy.conversion.types import Fallback, FallbackReason
 from stylo_proxy.conversion.urls import markdown_path
@@ -11,6 +12,7 @@ from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action
 from stylo_proxy.policy.request import normal_path
 from stylo_proxy.site.crawler import Crawler, Visit
+from stylo_proxy.site.fetcher import MAX_REDIRECTS
 from stylo_proxy.site.links import rewrite_links
 from stylo_proxy.site.listing import LLMS_FULL_TXT, SITEMAP_MD, ListedPage, SiteListing
 from stylo_proxy.site.manifest import LIST_NAME, FileState, Manifest, ManifestError
@@ -41,6 +43,7 @@ class Exporter:
         self._earlier = dict(self._manifest.files)
         self._names: set[str] = set()  # of the pages that this run converted
         self._spooled: dict[str, tuple[int, int]] = {}  # where each path's Markdown starts in the spool, and its size
+        self._aliases: dict[str, str] = {}  # where each redirect or duplicate leads, by its decoded path
         self._stale: list[IndexedPage] = []  # exported earlier, and perhaps still on the site
         self._checks_left = 0
         self._may_have_missed = False  # a request or a render failed, so some links are unknown
@@ -80,7 +83,13 @@ class Exporter:
         if visit.failure:
             self.failures.append(visit.failure)
             self._error_statuses[visit.path] = visit.status
+        if visit.alias_of and "?" not in visit.path + visit.alias_of:
+            self._aliases[_decoded(visit.path)] = visit.alias_of
         if not visit.content:
+            if self._spooled.pop(visit.path, None):  # its canonical page has replaced it
+                self._names.remove(_file_name(visit.path))
+                self._crawler.store.remove_page(self._crawler.site_id, visit.path)
+                self.skipped.append(f"{visit.path}: {visit.unlisted}")
             return False
         markdown = visit.content.markdown
         reason = visit.unlisted or self._why_not_exported(visit.path)
@@ -111,7 +120,7 @@ class Exporter:
         withdrawn = await self._find_withdrawn(is_complete and not self._may_have_missed)
         SiteTree(self._crawler.store, self._crawler.site_id).update(self._crawler.start_paths)
         pages = list(self._crawler.store.pages(self._crawler.site_id))
-        paths = {page.path for page in (*pages, *self._stale)}
+        paths = {_decoded(page.path): page.path for page in (*pages, *self._stale)}
         pages = [page for page in pages if self._write_page(page, paths)] + self._stale
         lists = [name for name in self._earlier if self._is_list(name) and self._is_of_this_site(name)]
         if not pages:
@@ -194,10 +203,16 @@ class Exporter:
         self._spool.seek(start)
         return self._spool.read(size)
 
-    def _write_page(self, page: IndexedPage, exported: set[str]) -> bool:
+    def _write_page(self, page: IndexedPage, exported: dict[str, str]) -> bool:
+        """`exported` gives each page's path by its decoded form, since links differ in what they percent-encode."""
+
         def new_path(path: str, query: str) -> str | None:
-            found = next((each for each in spellings_of(path) if each in exported), None)
-            return markdown_path(found) if found and not query else None
+            for _ in range(0 if query else MAX_REDIRECTS):
+                if found := next(filter(None, map(exported.get, spellings_of(_decoded(path)))), None):
+                    return markdown_path(found)
+                if not (path := self._aliases.get(_decoded(path), "")):
+                    break
+            return None
 
         text = rewrite_links(self._spooled_text(page.path).decode(), self._site, new_path).encode()
         self._spooled[page.path] = self._spool.seek(0, SEEK_END), self._spool.write(text)
@@ -236,6 +251,11 @@ class Exporter:
             self.kept.append(f"{name}: it was edited after the export")
         else:
             self.kept.append(f"{name}: the manifest does not list it")
+
+
+def _decoded(path: str) -> str:
+    """Equal for paths that differ only in what they percent-encode. An encoded slash stays encoded."""
+    return "/".join(unquote(segment, errors="surrogateescape").replace("/", "%2F") for segment in path.split("/"))
 
 
 def _file_name(path: str) -> str:

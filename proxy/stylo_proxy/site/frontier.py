@@ -70,6 +70,11 @@ class Frontier:
         query = "UPDATE urls SET state = ? WHERE site_id = ? AND path = ? AND state = ?"
         self._db.execute(query, (UrlState.KEPT if is_kept else UrlState.SKIPPED, self._site_id, path, UrlState.TAKEN))
 
+    def unkeep(self, path: str) -> bool:
+        """Returns False if the path had not been kept."""
+        query = "UPDATE urls SET state = ? WHERE site_id = ? AND path = ? AND state = ?"
+        return self._db.execute(query, (UrlState.SKIPPED, self._site_id, path, UrlState.KEPT)).rowcount > 0
+
     def resume(self) -> None:
         """Puts back what an interrupted crawl was fetching."""
         query = "UPDATE urls SET state = ? WHERE site_id = ? AND state = ?"

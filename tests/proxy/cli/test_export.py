@@ -152,6 +152,27 @@ def test_a_build_folder_is_exported_into_itself_with_links_between_its_files(tmp
     assert "127.0.0.1" not in (build / "llms-full.txt").read_text()
 
 
+def test_a_link_leads_to_its_pages_file_by_any_url_of_the_page(origin, tmp_path):
+    links = ["/café", "/caf%c3%a9", "/caf%C3%A9.html", "/old", "/older", "/alias", "/new", "/loop"]
+    canonical = page("Two.", '<link rel=canonical href="/new">')
+    files = {
+        "/": page(" ".join(f'<a href="{link}">on</a>' for link in links), "<meta charset=utf-8>"),
+        "/caf%C3%A9": page("One."),
+        "/caf%C3%A9.html": page("One."),
+        "/old": (b"", 301, {"Location": "/new"}),
+        "/older": (b"", 308, {"Location": "/old"}),
+        "/alias": canonical,
+        "/new": canonical,
+        "/loop": (b"", 301, {"Location": "/loop"}),
+    }
+    origin.site(files)
+    done = export(tmp_path, origin.url, ".", "--public-url", "http://site.test")
+    assert exported(tmp_path) == {"index.md", "café.md", "new.md"}
+    assert "/alias: it is the same page as /new" in done.stdout
+    found = [link.removeprefix("http://site.test") for link in links_in(tmp_path / "index.md")]
+    assert found[-8:] == 3 * ["/caf%C3%A9.md"] + 4 * ["/new.md"] + ["/loop"]
+
+
 def test_a_large_export_gets_further_lists_which_go_when_it_shrinks(tmp_path):
     (tmp_path / "build").mkdir()
     files = [tmp_path / f"build/{number}{'x' * 200}.html" for number in range(130)]
