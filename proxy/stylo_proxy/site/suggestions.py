@@ -50,11 +50,9 @@ def _candidates(store: IndexStore, site_id: int, folder: str, name: str) -> list
     trigrams = [text[start : start + 3] for start in range(max(1, len(text) - 2))]
     trigrams += [letter for letter in name if not letter.isascii()]  # one such letter can be a word
     chosen = [*trigrams[:: -(-len(trigrams) // MAX_TRIGRAMS)], f"{folder}/"]
-    pieces = [quote(piece, safe=_UNENCODED).lower() for piece in chosen]
-    score = " + ".join(["(instr(lowered, ?) > 0)"] * len(pieces))
-    # The limit keeps SQLite from merging the two queries, which would lower each path once for every piece.
-    query = f"""SELECT path FROM (SELECT path, lower(path) AS lowered FROM pages WHERE site_id = ? LIMIT -1)
-        ORDER BY {score} DESC, length(path) LIMIT {MAX_CANDIDATES}"""
+    pieces = [f"%{quote(piece, safe=_UNENCODED).replace('%', '^%')}%" for piece in chosen]
+    score = " + ".join(["(path LIKE ? ESCAPE '^')"] * len(pieces))  # which ignores case
+    query = f"SELECT path FROM pages WHERE site_id = ? ORDER BY {score} DESC, length(path) LIMIT {MAX_CANDIDATES}"
     return [path for (path,) in store.db.execute(query, (site_id, *pieces))]
 
 
