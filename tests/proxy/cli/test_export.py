@@ -177,7 +177,7 @@ def test_a_large_export_gets_further_lists_which_go_when_it_shrinks(tmp_path):
     (tmp_path / "build").mkdir()
     files = [tmp_path / f"build/{number}{'x' * 200}.html" for number in range(130)]
     for file in files:
-        file.write_bytes(page(file.name, f'<meta name=description content="{"word " * 50}">'))
+        file.write_bytes(page(file.name, f'<meta name=description content="{file.name}">'))
     export(tmp_path, "build", "site", "--public-url", "https://cider.test")
     assert links_in(tmp_path / "site/llms.txt") == ["https://cider.test/llms-1.txt", "https://cider.test/llms-2.txt"]
     for file in files[1:]:
