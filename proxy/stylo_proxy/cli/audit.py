@@ -60,6 +60,8 @@ def audit(
     config: Config = None,
 ) -> None:
     """Compare each page of a site with its Markdown, and report what is lost. Exits 1 on a loss."""
+    if "://" not in source and not _is_folder(source):
+        fail(f"{source} is not a folder or a URL; give the site's build folder, or a URL that begins with https://")
     if update_baseline and not baseline:
         fail("--update-baseline needs --baseline FILE")
     if templates and not templates.is_dir():

@@ -99,3 +99,8 @@ def test_a_baseline_of_format_1_opens_as_an_editor_may_save_it(tmp_path):
     source = '\ufeff{"format": 1,\r\n"accepted": [{"kind": "alert", "selector": ".old"}], "boilerplate": [7]}'
     (tmp_path / "accepted.json").write_text(source)
     assert read_baseline(tmp_path / "accepted.json").accepted[0].selector == ".old"
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_url(tmp_path):
+    done = audit(tmp_path, "biuld/")
+    assert done.returncode == 1 and "biuld/ is not a folder or a URL" in done.stderr
