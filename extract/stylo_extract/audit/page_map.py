@@ -36,8 +36,13 @@ class PageMap:
         self._mains = {element for element in self.size if element.tag == "main" or element.get("role") == "main"}
         self._around_main = {holder for main in self._mains for holder in lineage(main)}
         prose = [passage.element for passage in kept if 2 * passage.link_size < passage.size]
-        self._around_prose = common_ancestor(prose or [body])
+        self._around_prose = self._outermost_wrapper(common_ancestor(prose or [body]))
         self.is_boilerplate = cache(self._is_boilerplate)
+
+    def _outermost_wrapper(self, element: Element) -> Element:
+        """The largest element below the body that holds the same text, such as the table of a `tbody`."""
+        same = (at for at in lineage(element)[1:-2] if self.size[at] == self.size[element])
+        return [element, *same][-1]
 
     def _is_links_and_labels(self, element: Element) -> bool:
         links = self.link_size[element]

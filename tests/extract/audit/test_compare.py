@@ -106,3 +106,10 @@ def test_paid_text_is_no_loss_and_is_never_quoted(content, head, drops):
 def test_a_comparison_survives_json():
     comparison = converted(page("<p class=dogs>犬は入れません。</p>"), ".dogs")
     assert comparison.differences and PageComparison.from_json(comparison.to_json()) == comparison
+
+
+@pytest.mark.parametrize("wrapped", ["<table><tr><th>Day<tr><td>Monday</table>", "<div><div><p>Day Monday</div></div>"])
+def test_without_main_the_content_reaches_past_wrappers_of_the_kept_text(wrapped):
+    html = f"<div><h2>Fees</h2>{wrapped}</div>"
+    comparison = compare_page(html, URL, None, Options(), None, "| Day |\n|---|\n| Monday |")
+    assert [(each.kind, each.evidence) for each in comparison.differences] == [("heading", Evidence.NONE)]
