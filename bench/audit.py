@@ -47,14 +47,16 @@ class PlantedLoss(NamedTuple):
 class PlantedSite:
     """A site's pages, with their Markdown and comparisons when there is no template."""
 
-    def __init__(self, pages: dict[str, bytes], content: str) -> None:
+    def __init__(self, pages: dict[str, bytes], content: str, is_blind: bool = False) -> None:
+        self.is_blind = is_blind
         self.pages = pages
         self.content = content
         self.clean = {path: self.convert(path, None) for path in pages}
 
     def convert(self, path, template):
         template = template and Template.model_validate({"host": HOST, "format": 2, **template})
-        job = ConversionJob(self.pages[path], f"https://{HOST}{path}", "utf-8", Options(), template, False)
+        known = None if self.is_blind else template
+        job = ConversionJob(self.pages[path], f"https://{HOST}{path}", "utf-8", Options(), known, False)
         result = convert(job.html, job.url, job.charset, job.options, template)
         return result.text, compare_result(job, result)
 
@@ -123,12 +125,16 @@ def main() -> None:
     parser.add_argument("sites", type=Path)
     parser.add_argument("--plants", type=int, default=6, help="of each kind, in each site")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--blind", action="store_true", help="hide the templates from the audit, as if extraction had lost the text"
+    )
     args = parser.parse_args()
     tallies = []
     for marker in sorted(args.sites.glob("*/selector.txt")):
         folder = marker.parent
         pages = {f"/{file.relative_to(folder)}": file.read_bytes() for file in sorted(folder.rglob("*.html"))}
-        tallies.append(measure(PlantedSite(pages, marker.read_text().strip()), args.plants, args.seed))
+        site = PlantedSite(pages, marker.read_text().strip(), args.blind)
+        tallies.append(measure(site, args.plants, args.seed))
         print(f"{folder.name}: {dict(tallies[-1])}", flush=True)
     total = sum(tallies, Counter())
     if not total["planted"]:
