@@ -79,6 +79,11 @@ class Corrector:
         is_navigation = self.profile is Profile.AGENT_NAVIGATION and choice.action != "drop"
         edit = _edit(choice.action, choice.selector.css, glob)
         edit = edit.model_copy(update={"profile": self.profile}) if is_navigation else edit
+        edits = parse_config(text, _NAME, Template).edits if text else ()
+        if edit in edits[-1:]:
+            return text
+        if edit in edits:  # it moves to the end, since a later edit may have overridden it
+            text = template_text.without_edit(text, _NAME, edits.index(edit))
         return template_text.with_edit(text, _NAME, self.host, edit)
 
     def _take_back(self, text: str, choice: Correction, section: str) -> tuple[str, str] | None:

@@ -297,3 +297,11 @@ def test_an_edit_that_would_change_more_is_refused():
         without_selector(shared, "t", 0, "a")
     with pytest.raises(ConfigError, match="cannot be added safely"):
         with_rule("host: a.example\nrules: {role: Form, selectors: a}\n", "t", "a.example", Role.FORM, ["b"], ())
+
+
+@pytest.mark.parametrize("choices", [{".box": "drop"}, {".box": "drop", ".hours p": "keep"}, {".box": "only"}])
+def test_choices_that_were_saved_from_another_page_are_not_written_twice(choices):
+    site = Site(BY_HAND)
+    markdown = site.choose(choices)
+    template = site.template
+    assert site.choose(choices) == markdown and site.template == template
