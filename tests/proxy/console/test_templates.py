@@ -131,7 +131,7 @@ def test_a_file_that_changed_is_shown_and_not_deleted(console, folder):
     console.gateway.save("templates/shop.yaml", THEIRS)
     console.button("Delete").click()
     console.page.get_by_role("dialog").get_by_role("button", name="Delete").click()
-    expect(console.page.get_by_role("status")).to_contain_text("Nothing was done")
+    expect(console.page.get_by_role("status")).to_contain_text("Not deleted")
     expect(box).to_have_value(THEIRS)
     assert contents(folder) == {"shop.yaml": THEIRS}
 
@@ -163,3 +163,24 @@ def test_leaving_during_a_save_causes_no_conflict_and_loses_no_typing(console, f
     with console.page.expect_response(lambda response: response.request.method == "PUT") as second:
         console.button("Save").click()
     assert (second.value.status, contents(folder)) == (200, {"shop.yaml": THEIRS})
+
+
+def test_a_file_without_a_host_is_not_given_one_and_its_error_names_the_line(console, folder):
+    console.gateway.save("templates/shop.yaml", FIRST.partition("\n")[2])
+    console.visit("templates", file="shop.yaml")
+    expect(console.page.get_by_role("alert")).to_have_text("Line 1: 'host' is missing; add it")
+    expect(console.page.get_by_role("row", name="shop.yaml").locator("[data-label=Host]")).to_be_empty()
+
+
+@pytest.mark.parametrize("width", [390, 900, 1400])
+def test_a_message_covers_no_tab(console, folder, width):
+    console.page.set_viewport_size({"width": width, "height": 800})
+    edit(console, MINE)
+    (folder / "shop.yaml").unlink()
+    console.button("Save").click()
+    expect(console.page.get_by_role("status")).to_have_text("Not saved, because shop.yaml has changed.")
+    expect(console.button("Delete")).to_have_count(0)
+    console.page.evaluate("scrollTo(0, 0)")
+    toast = console.page.get_by_role("status").bounding_box()
+    tab = console.page.get_by_role("link", name="Templates", exact=True).bounding_box()
+    assert toast["x"] > tab["x"] + tab["width"] or toast["y"] > tab["y"] + tab["height"]

@@ -34,8 +34,8 @@ export function showEditor(holder, draft, { writable, line, onchange }) {
   function showConflict() {
     const { current } = draft;
     const advice = current.etag
-      ? "The file has changed since you began, to the text below. Copy what you need before you replace it."
-      : "The file has been deleted since you began. Saving your version brings it back.";
+      ? "Someone has changed the file. Their version is below: copy what you need before you replace it."
+      : "Someone has deleted the file. Saving your version brings it back.";
     const replace = writable && actionButton("Save my version", () => save(current));
     const theirs = h("pre.theirs", { tabindex: 0, role: "region", "aria-label": "The saved template" }, current.yaml);
     fill(faults, notice("bad", h("span", {}, advice), replace), current.etag && theirs);
@@ -45,13 +45,14 @@ export function showEditor(holder, draft, { writable, line, onchange }) {
 
   function showError(error) {
     if (!text.isConnected) return toast(error.message);
-    fill(faults, notice("bad", error.message));
+    fill(faults, notice("bad", error.line ? error.message.replace(/^.*?:(\d+): /, "Line $1: ") : error.message));
     selectLine(error.line);
   }
 
-  async function onFailure(error) {
+  /** `undone` says what did not happen. */
+  async function onFailure(error, undone) {
     if (!["stale", "etag-required", "not-found"].includes(error.code)) return showError(error);
-    toast(`Nothing was done, because ${draft.file} has changed.`);
+    toast(`${undone}, because ${draft.file} has changed.`);
     await draft.reread().then(reopen, showError);
   }
 
@@ -67,7 +68,7 @@ export function showEditor(holder, draft, { writable, line, onchange }) {
     try {
       await draft.save(version);
     } catch (error) {
-      return onFailure(error);
+      return onFailure(error, "Not saved");
     }
     toast("Saved. It is in force now.");
     if (!text.isConnected) return;
@@ -91,7 +92,8 @@ export function showEditor(holder, draft, { writable, line, onchange }) {
     if (text.isConnected) location.replace(link("templates"));
   }
 
-  const isReadable = draft.base.in_force && !host.startsWith("*");
+  const ondelete = () => remove().catch((error) => onFailure(error, "Not deleted"));
+  const isReadable = draft.current.in_force && !host.startsWith("*");
   const buttons = h(
     "div.row",
     {},
@@ -99,7 +101,7 @@ export function showEditor(holder, draft, { writable, line, onchange }) {
     actionButton("Discard changes", () => discard().catch(showError)),
     button("Download", () => download(host ?? "template", draft.yaml)),
     isReadable && h("a.button", { href: link("reader", { path: "/", host }) }, "Open in the reader"),
-    writable && !isNew && button("Delete", () => remove().catch(onFailure), { kind: "danger" }),
+    writable && draft.current.etag && button("Delete", ondelete, { kind: "danger" }),
   );
   const editor = card(isNew ? "New template" : draft.file, faults, text, buttons);
   editor.addEventListener("keydown", onkeydown);

@@ -72,7 +72,7 @@ function fileList({ folder, writable, templates: saved }) {
   const address = (file) => link("templates", file === NEW_FILE ? { new: 1 } : { file });
   const columns = {
     File: ({ file }) => h("a.path", { href: address(file), title: file }, file || "New template"),
-    Host: ({ host }) => host && h("code", {}, host),
+    Host: (row) => row.host && !isHostGuessed(row) && h("code", {}, row.host),
     State: (row) => h("div.badges", {}, stateBadge(row), unsaved.has(row.file) && badge("Unsaved changes", "info")),
     "#Rules": (row) => row.rule_count,
   };
@@ -87,6 +87,10 @@ function fileList({ folder, writable, templates: saved }) {
     rows.length ? table(columns, rows) : empty("No templates yet", advice),
   );
 }
+
+/** For a file that has never loaded and states no host, the API gives the file's name. */
+const isHostGuessed = ({ file, host, error, in_force, rule_count }) =>
+  error && !in_force && !rule_count && file.toLowerCase().startsWith(`${host.toLowerCase()}.y`);
 
 function stateBadge({ file, etag, error, in_force }) {
   if (!etag) return file !== NEW_FILE && badge("File deleted", "warn");
