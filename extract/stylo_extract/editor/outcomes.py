@@ -5,11 +5,12 @@ from typing import NamedTuple
 from stylo_extract.blocks.read import read
 from stylo_extract.common import KEPT, Options, Role
 from stylo_extract.dom.parse import parse
-from stylo_extract.dom.tree import Element
+from stylo_extract.dom.tree import Element, text_of
 from stylo_extract.editor.element_index import ElementIndex
 from stylo_extract.pipeline import Result
 
 _OUTSIDE = {"operator": "no rule of the template keeps it", "platform": "the platform template does not keep it"}
+_SAME_TITLE = "the Markdown still starts with these words, which are the page's title"
 
 
 class BlockOutcome(NamedTuple):
@@ -51,6 +52,9 @@ class PageOutline:
         for element, _ in self.index.locate(result.footnote_blocks):
             if element is not None:
                 outcomes[element] = BlockOutcome(Role.MAIN_CONTENT, True, "a footnote that the kept text cites")
+        for element, outcome in outcomes.items():
+            if element.tag == "h1" and not outcome.kept and text_of(element) == result.metadata.title:
+                outcomes[element] = outcome._replace(reason="; ".join(filter(None, (outcome.reason, _SAME_TITLE))))
         return outcomes
 
     def has_embedded(self, result: Result) -> bool:

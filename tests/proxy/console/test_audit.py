@@ -43,6 +43,13 @@ def test_losses_are_listed_as_the_crawl_goes_on_and_leave_when_they_are_fixed(co
 
     table.get_by_role("link", name="Open in the reader").click()
     expect(console.site.get_by_role("heading", name="Reach 2")).to_be_visible()
+    expect(console.site.locator("table")).to_have_attribute("data-stylo-selected", "")
+    console.visit("attention")
+    alert.get_by_role("listitem").nth(1).get_by_role("link").click()
+    expect(console.site.locator("[data-stylo-selected]")).to_contain_text("Never open both paddles at once.")
+    console.visit("attention")
+    alert.get_by_role("link", name="Edit the template").click()
+    expect(console.page.locator("textarea")).to_have_value(DROPS)
     console.visit("attention")
     table.get_by_role("button", name="Dismiss").click()
     expect(console.page.get_by_role("article")).to_have_count(1)

@@ -41,7 +41,7 @@ def test_a_badly_extracted_page_is_fixed_by_clicking_and_crawlers_get_the_fix(si
     expect(console.rendered.get_by_text("For members")).to_have_count(0)
     console.site.get_by_text(HOURS).click()
     expect(console.rendered.get_by_text(HOURS)).to_be_visible()
-    expect(page.get_by_text("found on 2 of 2 other pages")).to_have_count(2)
+    expect(page.get_by_text("tried on 2 linked pages, found on 2")).to_have_count(2)
     preview = console.source()
     assert console.template.read_text() == MINE
 
@@ -213,7 +213,7 @@ def test_pages_that_differ_only_by_query_lose_nothing_to_a_click_on_one_of_them(
     console.site.get_by_text("Week 12.").click()
     expect(console.rendered.get_by_text("Week 12.")).to_have_count(0)
     console.site.get_by_text(OFFER).click()
-    expect(page.get_by_text("found on 2 of 2 other pages")).to_be_visible()
+    expect(page.get_by_text("tried on 2 linked pages, found on 2")).to_be_visible()
     expect(page.get_by_label("Apply to").get_by_role("option").last).to_have_text(f"Every page at {path}")
     console.button("Save template").click()
     expect(console.button("Save template")).to_be_hidden()
@@ -263,7 +263,7 @@ def test_without_an_index_the_linked_pages_are_compared(console):
     console.read("/notes/pruning")
     console.site.get_by_text(HOURS).click()
     impact = console.page.get_by_role("region", name="Other pages")
-    expect(impact).to_contain_text("This changes 2 of the 2 linked pages checked.")
+    expect(impact).to_contain_text("This changes both linked pages checked.")
     expect(impact).to_contain_text("Set public_paths")
     expect(impact.locator("ins")).to_have_text([HOURS])
 
@@ -293,3 +293,39 @@ def test_a_link_to_a_section_opens_both_panes_there(console, origin, fragment, t
         console.site.get_by_text("third chapter").click()
     for pane in (console.site, console.rendered):
         expect(pane.get_by_text("Chapter 2.")).to_be_in_viewport()
+
+
+def test_a_shift_click_selects_no_text(console):
+    console.read("/notes/pruning")
+    console.site.get_by_text(OFFER).click()
+    console.site.get_by_text(HOURS).click(modifiers=["Shift"])
+    expect(console.rendered.get_by_text(HOURS)).to_be_visible()
+    assert console.site.locator("body").evaluate("() => String(getSelection())") == ""
+
+
+def test_a_long_reason_stays_inside_the_pane(console):
+    selector = f".box:not(.{'long' * 50})"
+    console.gateway.save("templates/127.0.0.1.yaml", MINE.replace(".cookies", f'"{selector}"'))
+    eventually(lambda: OFFER not in console.crawl("/notes/pruning"))
+    console.read("/notes/pruning")
+    console.site.get_by_text(OFFER).hover()
+    expect(console.page.locator(".tag")).to_contain_text(selector)
+    expect(console.page.get_by_text("Click to keep")).to_be_in_viewport(ratio=1)
+
+
+def test_a_dropped_heading_says_that_the_title_takes_its_place(console):
+    console.read("/notes/pruning")
+    console.site.get_by_role("heading", name="Pruning").click()
+    expect(console.page.locator(".subject")).to_contain_text("the Markdown still starts with these words")
+    expect(console.rendered.locator("h1")).to_have_text("Pruning")
+
+
+@pytest.mark.parametrize(("footer", "said"), [(HOURS, "changes"), ("", "does not change")])
+def test_a_single_other_page_is_counted_in_the_singular(console, origin, footer, said):
+    def pair(call):
+        html = story("pruning") if call.path.endswith("/a") else story("grafting").replace(HOURS, footer)
+        call.reply(re.sub("<nav>.*</nav>", '<nav><a href="b">Next</a></nav>', html).encode())
+
+    console.read(f"{origin.script(pair)}/a")
+    console.site.get_by_text(HOURS).click()
+    expect(console.page.get_by_role("region", name="Other pages")).to_contain_text(f"This {said} the 1 linked page")

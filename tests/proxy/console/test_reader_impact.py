@@ -81,7 +81,7 @@ def drop_the_box(console, path):
 
 def test_a_large_section_is_checked_in_paced_batches_and_counted_honestly(console, origin, impact):
     drop_the_box(console, "/diary/0")
-    batch = "This changes 50 of the 50 checked so far, out of 53 other indexed pages"
+    batch = "This changes all 50 checked so far, out of 53 other indexed pages"
     expect(impact).to_contain_text(batch, timeout=3 * PATIENCE * 1000)
     expect(console.button("Check 3 more")).to_be_visible()
     times = [when for path, when in origin.previews if path.startswith("/diary/")][1:]
@@ -90,7 +90,7 @@ def test_a_large_section_is_checked_in_paced_batches_and_counted_honestly(consol
     console.site.get_by_text(HOURS).click()  # a further edit fetches none of them again
     expect(impact.locator("ins")).to_have_text([HOURS])
     console.button("Check 3 more").click(timeout=3 * PATIENCE * 1000)
-    expect(impact).to_contain_text("This changes 53 of the 53 other indexed pages")
+    expect(impact).to_contain_text("This changes all 53 other indexed pages")
     assert sorted(path for path, _ in origin.previews) == sorted(f"/diary/{day}" for day in range(54))
 
     console.page.get_by_label("Apply to").select_option(label="This page only")

@@ -17,6 +17,7 @@ const KINDS = {
 const OPEN_PAGES = 5; // a longer list of pages starts closed
 const SHOWN_EXAMPLES = 3;
 const NOT_WHOLE = "A URL that ends in … is not stored in full, so it cannot be checked here.";
+const FROM_CRAWL = "Found by the latest crawl. Saving a template starts a new one.";
 
 let openView = null;
 let requests = 0;
@@ -91,7 +92,7 @@ function update(list, cards) {
 }
 
 function itemCard(item, templates, { dismiss, check }) {
-  if (item.label) return auditCard(item, dismiss);
+  if (item.label) return auditCard(item, templates, dismiss);
   const { kind, host, path, file, line, pages } = item;
   const [title, tone] = KINDS[kind];
   const subject = subjectOf(item);
@@ -128,10 +129,12 @@ function itemCard(item, templates, { dismiss, check }) {
 }
 
 /** A finding of the audit, which the site index's crawl keeps up to date. */
-function auditCard(item, dismiss) {
+function auditCard(item, templates, dismiss) {
   const { kind, host, path, label, examples, edit, pages, count } = item;
   const tone = KINDS[kind][1];
-  const readerLink = (page) => h("a", { href: link("reader", { path: page, host }) }, readable(page));
+  const template = edit && templateFor(host, templates);
+  const address = (page) => link("reader", { path: page, host, find: examples.find((it) => it.path === page)?.text });
+  const readerLink = (page) => h("a", { href: address(page) }, readable(page));
   const shown = examples.slice(0, SHOWN_EXAMPLES);
   const others = pages.slice(shown.length);
   const more = counted(count - shown.length, "more page") + (count > pages.length ? ` (${others.length} listed)` : "");
@@ -149,11 +152,13 @@ function auditCard(item, dismiss) {
       others.length > 0 && h("details", {}, h("summary", {}, more), h("ul", {}, otherPages)),
       h("p.faint", {}, withCode(item.fix)),
       edit && h("pre.suggested-edit", {}, edit),
+      h("small", {}, FROM_CRAWL),
     ),
     h(
       "div.row",
       {},
-      h("a.button", { href: link("reader", { path, host }) }, "Open in the reader"),
+      h("a.button", { href: address(path) }, "Open in the reader"),
+      template && h("a.button", { href: link("templates", { file: template }) }, "Edit the template"),
       actionButton("Dismiss", () => dismiss(item), { kind: "quiet" }),
     ),
   );
@@ -168,10 +173,14 @@ function subjectOf({ origin, host, path, pages, file, line }) {
   return origin ?? (host ?? "") + (pages.length === 1 ? readable(path) : "");
 }
 
-/** The name of the broken template file, or of the one in force for the host: its own, or else the longest wildcard. */
+/** The name of the template file that has the problem. */
 function templateOf({ kind, host, file }, templates) {
   if (kind === "file") return host && baseName(file);
-  if (kind !== "template") return null;
+  return kind === "template" && templateFor(host, templates);
+}
+
+/** The name of the file in force for the host: its own, or else the longest wildcard. */
+function templateFor(host, templates) {
   const covers = (each) => each.host === host || (each.host.startsWith("*.") && host.endsWith(each.host.slice(1)));
   const covering = templates.filter((each) => each.in_force && covers(each));
   covering.sort((a, b) => b.host.length - a.host.length);

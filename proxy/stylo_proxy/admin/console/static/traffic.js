@@ -208,8 +208,7 @@ function recent(rows, withHosts) {
       small(row.tokens ? `${compact(row.tokens)} tokens · ${row.match}` : (NO_PAGE[row.detail] ?? row.detail)),
     ],
     Why: (row) => [
-      row.rule ? h("code", {}, row.rule) : "No rule",
-      small(row.reason),
+      row.rule ? [h("code", {}, row.rule), small(row.reason)] : sentence(row.reason),
       row.dry_run.map((line) => small(`Dry run: ${line}`)),
     ],
   };

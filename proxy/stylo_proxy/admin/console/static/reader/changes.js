@@ -81,7 +81,7 @@ export class ChangesPanel {
         h(
           "span",
           { title: tried.join("\n") },
-          `found on ${selector.found_on} of ${counted(tried.length, "other page")}`,
+          `tried on ${counted(tried.length, "linked page")}, found on ${selector.found_on || "none"}`,
         )
       : h(
           "span.narrowed",

@@ -245,7 +245,7 @@ export class Editor {
       " ",
       h("code", {}, page.describe(selected)),
       " ",
-      reasons.size === 1 && h("span.faint", {}, [...reasons][0]),
+      reasons.size === 1 && h("span.faint", { title: [...reasons][0] }, [...reasons][0]),
       " ",
       h("span.spoken", {}, page.excerpt(selected)),
     );

@@ -74,9 +74,7 @@ export class Frame {
 
 export const hrefAt = (element) => element.closest?.("a[data-stylo-href]")?.getAttribute("data-stylo-href");
 
+export const lettersOf = (text) => text.replace(/[^\p{L}\p{N}]/gu, "");
+
 /** Equal for a block of the page and its rendering, as a rule. */
-export const opening = (element) =>
-  element.textContent
-    .slice(0, 600)
-    .replace(/[^\p{L}\p{N}]/gu, "")
-    .slice(0, 48);
+export const opening = (element) => lettersOf(element.textContent.slice(0, 600)).slice(0, 48);

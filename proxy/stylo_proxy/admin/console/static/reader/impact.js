@@ -76,13 +76,20 @@ export class ImpactPanel {
 }
 
 function countOf({ scope, hasIndex }, changed, checked) {
-  const count = h("b", {}, changed ? whole(changed) : "none");
-  if (!hasIndex) return checked > 0 && ["This changes ", count, ` of the ${counted(checked, "linked page")} checked.`];
+  if (!hasIndex) return checked > 0 && changes(changed, checked, `${counted(checked, "linked page")} checked`);
   const covered = `${counted(scope.total, "other indexed page")} that it covers`;
   if (!scope.total) return "This covers no other indexed page.";
-  if (checked === scope.total) return ["This changes ", count, ` of the ${covered}.`];
+  if (checked === scope.total) return changes(changed, checked, covered);
   if (!checked) return `No page checked so far, out of ${covered}.`;
-  return ["This changes ", count, ` of the ${whole(checked)} checked so far, out of ${covered}.`];
+  return changes(changed, checked, `${whole(checked)} checked so far, out of ${covered}`);
+}
+
+/** `pages` names the pages that were checked, and begins with their number. */
+function changes(changed, checked, pages) {
+  if (checked === 1) return ["This ", h("b", {}, changed ? "changes" : "does not change"), ` the ${pages}.`];
+  const count = (word, rest) => ["This changes ", h("b", {}, word), ` ${rest}.`];
+  if (changed < checked) return count(changed ? whole(changed) : "none", `of the ${pages}`);
+  return checked === 2 ? count("both", pages.replace("2 ", "")) : count("all", pages);
 }
 
 function example({ path, host, difference, alike }) {

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { counted, roleName, sentence } from "../format.js";
-import { Frame, hrefAt, opening } from "./frame.js";
+import { Frame, hrefAt, lettersOf, opening } from "./frame.js";
 
 const GROUPS = {
   content: ["Content", "MainContent Article Title Heading Summary Table CodeBlock RepeatedItem"],
@@ -47,6 +47,7 @@ export class PagePane {
       if (href) onfollow(href);
       else if (number !== null) (this.isBox(number) ? onselect : ontoggle)(number);
     });
+    this.frame.on("mousedown", (event) => event.shiftKey && event.preventDefault()); // it would select text
     this.frame.on("keydown", onkey);
     this.frame.on("pointermove", (event) => this.hover(...this.meaning(event)));
     this.frame.on("scroll", () => this.hover(null, null));
@@ -135,9 +136,10 @@ export class PagePane {
     fill(
       this.tag,
       h("b", {}, roleName(spot.role)),
-      spot.reason && `${sentence(spot.reason)} `,
-      href ? `Click to open the link, Shift-click to ${verb}` : `Click to ${verb}`,
+      spot.reason && h("span.reason", {}, `${sentence(spot.reason)} `),
+      h("span", {}, href ? `Click to open the link, Shift-click to ${verb}` : `Click to ${verb}`),
     );
+    this.tag.style.left = 0; // so that it is measured with the whole width to wrap in
     const { top, left } = this.elements.get(number).getBoundingClientRect();
     this.tag.style.top = `${Math.max(2, top - this.tag.offsetHeight - 3)}px`;
     this.tag.style.left = `${Math.max(2, Math.min(left, this.stage.clientWidth - this.tag.offsetWidth - 2))}px`;
@@ -253,6 +255,17 @@ export class PagePane {
 
   opening(number) {
     return opening(this.elements.get(number));
+  }
+
+  /** The smallest block that has this text, or null. A dropped one comes before a kept one. */
+  blockWith(text) {
+    const wanted = lettersOf(text).toLowerCase().slice(0, 48);
+    if (!wanted) return null;
+    const found = [...this.spots.values()]
+      .map((spot) => ({ ...spot, letters: lettersOf(this.elements.get(spot.element).textContent).toLowerCase() }))
+      .filter(({ letters }) => letters.includes(wanted));
+    found.sort((a, b) => a.kept - b.kept || a.letters.length - b.letters.length);
+    return found[0]?.element ?? null;
   }
 
   keptWith(words) {

@@ -135,7 +135,8 @@ export function reader(root, status) {
     path.value = readable(target ?? "");
   }
 
-  async function open({ path: target, host }) {
+  /** `find` is a passage of the page, whose block is selected. */
+  async function open({ path: target, host, find }) {
     const turn = (latest = Symbol());
     const overtaken = () => turn !== latest || !root.isConnected;
     showAddress(target, host);
@@ -154,14 +155,16 @@ export function reader(root, status) {
       if (overtaken()) return;
       document.title = `${readable(draft.path)} · Stylo`;
       editor.start(draft);
-      if (!hash || !jumpTo(hash.slice(1))) page.revealContent();
+      const found = find ? page.blockWith(find) : null;
+      if (found !== null) editor.select(found);
+      else if (!hash || !jumpTo(hash.slice(1))) page.revealContent();
     } catch (error) {
       if (overtaken()) return;
       showWelcome();
       fill(
         welcome,
         h("div", { role: "alert" }, empty("That page could not be opened", sentence(error.message))),
-        button("Try again", () => open({ path: target, host })),
+        button("Try again", () => open({ path: target, host, find })),
       );
     }
     root.ariaBusy = false;
