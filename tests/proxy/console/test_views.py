@@ -64,7 +64,7 @@ def test_each_item_leads_to_its_fix(console, origin):
     console.site.locator("h1[data-stylo-block]").click()
     for name in ("Widen", "Only this"):
         console.button(name).click()
-    expect(page.get_by_label("Unsaved changes")).to_contain_text("Only")
+    expect(page.get_by_role("region", name="Unsaved changes")).to_contain_text("Only")
     console.button("Save template").click()
     expect(console.button("Save template")).to_be_hidden()
     page.get_by_role("link", name="Needs attention").click()
