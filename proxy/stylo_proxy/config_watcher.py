@@ -129,7 +129,7 @@ class ConfigWatcher(events.FileSystemEventHandler):
                 try:
                     for error in self.reload():
                         on_error()
-                        log.error("%s (the last good version stays in force)", error)
+                        log.error("%s (if an earlier version loaded, it stays in force)", error)
                 except Exception:
                     log.exception("the rules and templates could not be reloaded")
 

@@ -77,6 +77,8 @@ def audit(
         result = audit_site(collector.pages, frozenset(accepted.boilerplate if accepted else ()))
     if not result.page_count:
         fail("\n".join([f"{source} gave no HTML page to compare", *collector.unchecked[:MAX_LISTED]]))
+    if accepted and update_baseline and is_cut:
+        fail(f"{baseline} was not changed, because this audit missed some pages; raise --max-pages")
     try:
         if baseline and (update_baseline or not accepted) and not collector.site_failed:
             accepted = baseline_of(result)

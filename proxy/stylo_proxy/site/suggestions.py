@@ -15,6 +15,7 @@ MAX_ANCESTORS = 8
 MIN_NAME_SIMILARITY = 0.6
 FOLDER_WEIGHT = 0.3
 _UNENCODED = "/:@!$&'()*+,;="
+_LIKE_ESCAPES = str.maketrans({"%": "^%", "_": "^_"})
 
 
 def nearest_pages(store: IndexStore, site_id: int, path: str, may_see: Callable[[str], bool]) -> list[IndexedPage]:
@@ -50,7 +51,7 @@ def _candidates(store: IndexStore, site_id: int, folder: str, name: str) -> list
     trigrams = [text[start : start + 3] for start in range(max(1, len(text) - 2))]
     trigrams += [letter for letter in name if not letter.isascii()]  # one such letter can be a word
     chosen = [*trigrams[:: -(-len(trigrams) // MAX_TRIGRAMS)], f"{folder}/"]
-    pieces = [f"%{quote(piece, safe=_UNENCODED).replace('%', '^%')}%" for piece in chosen]
+    pieces = [f"%{quote(piece, safe=_UNENCODED).translate(_LIKE_ESCAPES)}%" for piece in chosen]
     score = " + ".join(["(path LIKE ? ESCAPE '^')"] * len(pieces))  # which ignores case
     query = f"SELECT path FROM pages WHERE site_id = ? ORDER BY {score} DESC, length(path) LIMIT {MAX_CANDIDATES}"
     return [path for (path,) in store.db.execute(query, (site_id, *pieces))]

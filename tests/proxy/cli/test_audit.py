@@ -48,6 +48,9 @@ def test_only_findings_that_the_baseline_lacks_fail(tmp_path):
     report = json.loads(done.stdout)
     assert (done.returncode, report["pages"], report["accepted"]) == (1, 8, 1)
     assert [(finding["kind"], finding["paths"]) for finding in report["findings"]] == [("table", ["/7.html"])]
+    partial = audit(tmp_path, *arguments, "--update-baseline", "--max-pages", "2")
+    assert partial.returncode == 1
+    assert "accepted.json was not changed" in partial.stderr
     assert (tmp_path / "accepted.json").read_bytes() == recorded
     assert audit(tmp_path, *arguments, "--update-baseline").returncode == 0
     assert len(read_baseline(tmp_path / "accepted.json").accepted) == 2

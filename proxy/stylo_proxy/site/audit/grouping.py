@@ -79,8 +79,10 @@ class AuditFinding:
         if self.kind is DifferenceKind.ICON:
             return "Give each icon an `aria-label` or `alt` text. A template cannot say what an icon means."
         if self.by_template:
-            return "Remove or narrow that selector in the template, or add this to its `edits`:"
-        return "Add this to the template's `edits`:" if self.edit else "Fix the other findings, and audit again."
+            return "Remove or narrow that selector in the template, or add this to its `edits` (with `format: 2`):"
+        if self.edit:
+            return "Add this to the template's `edits` (with `format: 2`):"
+        return "Fix the other findings, and audit again."
 
 
 class SiteAudit(NamedTuple):
