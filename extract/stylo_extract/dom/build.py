@@ -14,7 +14,7 @@ from lxml import etree
 
 from stylo_extract.common import PageTooLarge
 from stylo_extract.dom.compose import BOUNDARY_END
-from stylo_extract.dom.index import AttributeIndex, ElementIndex
+from stylo_extract.dom.index import AttributeIndex, PageIndex
 from stylo_extract.dom.tree import Element, is_inside, names
 
 # lxml takes quadratic time over an element's attributes. Past the limit, only the essential ones are kept.
@@ -33,7 +33,7 @@ _FEEDS = re.compile(r"[\v\f]")
 class BuiltTree(NamedTuple):
     """A page's tree, with what was noted about it while it was built."""
 
-    element_index: ElementIndex
+    element_index: PageIndex
     depth: int
 
 
@@ -44,13 +44,13 @@ def build_tree(html: str, streamed: bool) -> BuiltTree:
     source = document.root
     assert source is not None  # the parser implies one
     # An HTML document allows names such as `o:p` and `@click`, and indexes ids for XPath's id().
-    index = ElementIndex([etree.HTMLParser().makeelement("html")], defaultdict(dict))
+    index = PageIndex([etree.HTMLParser().makeelement("html")], defaultdict(dict))
     _copy_attributes(source, index.root, index.attributes)
     depth = _copy_children(source, index, streamed, _ATTRIBUTE_GROWTH * len(html) + _ATTRIBUTE_ALLOWANCE)
     return BuiltTree(index, depth)
 
 
-def _copy_children(source: turbohtml.Element, index: ElementIndex, streamed: bool, attribute_budget: int) -> int:
+def _copy_children(source: turbohtml.Element, index: PageIndex, streamed: bool, attribute_budget: int) -> int:
     """Creates the elements in document order, and returns the depth of the tree."""
     elements, attributes = index
     stack: list[tuple[Element, Element | None, Iterator[turbohtml.Node]]] = [(index.root, None, iter(source))]

@@ -10,7 +10,7 @@ from stylo_extract.dom.tree import Element
 AttributeIndex = defaultdict[str, dict[Element, str]]
 
 
-class ElementIndex(NamedTuple):
+class PageIndex(NamedTuple):
     """Holding every element also speeds up all access to the tree, since lxml then creates no Python objects."""
 
     elements: list[Element]  # in document order
@@ -21,9 +21,9 @@ class ElementIndex(NamedTuple):
         return self.elements[0]
 
 
-def index_tree(root: Element) -> ElementIndex:
+def index_tree(root: Element) -> PageIndex:
     """For a tree that has changed. `build_tree` makes the first index as it goes."""
-    index = ElementIndex(list(root.iter()), defaultdict(dict))
+    index = PageIndex(list(root.iter()), defaultdict(dict))
     for element in index.elements:
         for name, value in element.items():
             index.attributes[name][element] = value

@@ -21,7 +21,7 @@ from stylo_extract.dom.depth import (
     suspect_prefix,
     without_surplus_wrappers,
 )
-from stylo_extract.dom.index import ElementIndex, ValueIndex, index_tree
+from stylo_extract.dom.index import PageIndex, ValueIndex, index_tree
 from stylo_extract.dom.json_ld import JsonLd, json_field, load_json
 from stylo_extract.dom.tree import Element, tag_of, tidy
 from stylo_extract.dom.urls import absolute_url
@@ -40,7 +40,7 @@ class HtmlPage:
     body: Element
     url: str | None
     source: bytes = field(repr=False)  # in UTF-8
-    index: ElementIndex = field(repr=False)
+    index: PageIndex = field(repr=False)
     declares_paywall: bool = False
     gated: bool = False  # it declares a paywall, or elements were removed from it as gated
     unmarked: bool = False  # it has a paywall, but its paid part could not be identified
