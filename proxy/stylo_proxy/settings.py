@@ -161,10 +161,13 @@ class Limits(ConfigSection):
     origin_connections: PositiveInt = Field(default=4096, description="Each worker's connections to each origin.")
     conversion_processes: PositiveInt | None = Field(default=None, description="For each worker; by default, its CPUs.")
     conversion_queue: PositiveInt | None = Field(
-        default=None, description="Pages that may wait; by default, as many as can begin within conversion_seconds."
+        default=None, description="Pages that may wait; by default, as many as can begin in time."
     )
     conversion_seconds: PositiveFloat = Field(
-        default=7, description="How long a crawler waits before it gets the HTML."
+        default=7, description="How long a client waits for Markdown before it gets the HTML."
+    )
+    crawler_wait_seconds: NonNegativeFloat = Field(
+        default=15, description="How much longer a crawler may wait, when other pages are ahead of its own."
     )
     client_seconds: PositiveFloat = Field(
         default=30, description="To send a request's headers, or to move more of a body."

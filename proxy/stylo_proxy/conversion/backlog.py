@@ -28,22 +28,28 @@ class Backlog:
         self._max_jobs = processes + (limits.conversion_queue or math.inf)
         self._jobs = 0
         self._bytes = 0
+        self._urgent_bytes = 0  # of the jobs with no extra wait, which go first
         self._seconds_a_byte = deque([INITIAL_SECONDS_A_BYTE] * INITIAL_JOBS, maxlen=RECENT_JOBS)
 
     @contextmanager
     def holding(self, job: Job) -> Iterator[None]:
         """Counts the job until it ends. Raises asyncio.QueueFull if its turn would come too late."""
-        expected_wait = self._bytes * median(self._seconds_a_byte) / self._processes
-        is_hopeless = self._jobs >= self._processes and expected_wait > self._max_seconds
+        ahead = self._bytes if job.extra_wait else self._urgent_bytes
+        expected_wait = ahead * median(self._seconds_a_byte) / self._processes
+        is_hopeless = self._jobs >= self._processes and expected_wait > self._max_seconds + job.extra_wait
         if is_hopeless or self._jobs >= self._max_jobs:
             raise asyncio.QueueFull
-        self._jobs += 1
-        self._bytes += _size_of(job)
+        self._count(job, 1)
         try:
             yield
         finally:
-            self._jobs -= 1
-            self._bytes -= _size_of(job)
+            self._count(job, -1)
+
+    def _count(self, job: Job, change: int) -> None:
+        self._jobs += change
+        self._bytes += change * _size_of(job)
+        if not job.extra_wait:
+            self._urgent_bytes += change * _size_of(job)
 
     @contextmanager
     def timing(self, job: Job) -> Iterator[None]:

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -72,6 +72,8 @@ class ProcessPool:
         self._on_drift = on_drift
         self._backlog = Backlog(size, limits)
         self._queue = JobQueue(size, waiting=sys.maxsize)  # the backlog decides how many may wait
+        # Crawlers' pages wait here before they join the queue, which stays short for everyone else.
+        self._crawler_queue = JobQueue(size, waiting=sys.maxsize)
         self._idle: list[_PooledProcess] = []  # the last one used is taken first
         self._shrinking: asyncio.Task[None] | None = None
 
@@ -92,9 +94,10 @@ class ProcessPool:
         await asyncio.gather(*(process.child.close() for process in self._idle))
 
     async def _in_turn(self, job: Job, work: Callable[[], Awaitable[Value]]) -> Value | Fallback:
+        outer_turn = self._crawler_queue.turn(self._seconds + job.extra_wait) if job.extra_wait else nullcontext()
         try:
             with self._backlog.holding(job):
-                async with self._queue.turn(self._seconds):
+                async with outer_turn, self._queue.turn(self._seconds):
                     with self._backlog.timing(job):
                         return await work()
         except asyncio.QueueFull:

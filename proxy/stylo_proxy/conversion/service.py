@@ -77,8 +77,13 @@ class ConversionService:
         limits: Limits,
         store: str | None = None,
         renderer: PageRenderer | None = None,
+        crawler_wait: float = 0,
     ) -> None:
-        """`store` is the URL of a Valkey server, if replicas share the cache."""
+        """`store` is the URL of a Valkey server, if replicas share the cache.
+
+        `crawler_wait` is how many seconds longer crawlers may queue. It needs a converter that lets others go first.
+        """
+        self._crawler_wait = crawler_wait
         self.limits = limits
         self.cache = ConversionCache(limits.cache_bytes, store)
         self.budget = ByteBudget(limits.buffer_bytes)
@@ -175,7 +180,9 @@ class ConversionService:
         if recipe.render is not Render.ALWAYS:
             if find_indexed and key not in self.cache and (indexed := await find_indexed(key)):
                 self.cache.put(key, indexed)
-            result = await self._convert_once(key, job, self._converter.convert, deadline, page, headers)
+            wait = self._crawler_wait if page.is_crawler else 0
+            queued = replace(job, extra_wait=wait)
+            result = await self._convert_once(key, queued, self._converter.convert, deadline + wait, page, headers)
         if recipe.render is not Render.NEVER and is_shell(result, html):
             if value_of(page.headers, b"user-agent").endswith(AGENT_MARK.encode()):
                 return Fallback(FallbackReason.RENDER, "the request comes from a page that is being rendered")
@@ -219,7 +226,7 @@ class ConversionService:
                 return OUT_OF_MEMORY
             self._running[slot] = asyncio.create_task(run())
         done, _ = await asyncio.wait([self._running[slot]], timeout=deadline - time.monotonic())
-        result = done.pop().result() if done else past_deadline(self.limits.conversion_seconds)
+        result = done.pop().result() if done else past_deadline(self.limits.conversion_seconds + job.extra_wait)
         return result if isinstance(result, Fallback) else Converted(result, headers, CacheStatus.MISS)
 
     def _recipe(self, page: PageRequest) -> _Recipe:

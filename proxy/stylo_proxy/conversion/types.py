@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 from importlib.metadata import version
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -74,6 +74,7 @@ class PageRequest(NamedTuple):
     public_paths: PublicPaths = NO_PUBLIC_PATHS
     is_anonymous: bool = True  # no header could identify a user
     learn: bool = True  # if it is anonymous
+    is_crawler: bool = False  # so no person is waiting for the answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,7 @@ class ConversionJob:
     template: Template | None
     learn: bool
     last_modified: date | None = None  # from the origin's header
+    extra_wait: float = 0  # seconds that it may queue beyond the usual limit. Jobs with none go first
 
 
 class EncodedPage(NamedTuple):
@@ -104,6 +106,7 @@ class ComparisonJob:
     first: EncodedPage
     second: EncodedPage
     ignored: str
+    extra_wait: ClassVar[float] = 0
 
 
 Job = ConversionJob | ComparisonJob

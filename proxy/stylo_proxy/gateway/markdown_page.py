@@ -8,6 +8,7 @@ from stylo_proxy.conversion import privacy
 from stylo_proxy.conversion.response import markdown_error_response, markdown_response
 from stylo_proxy.conversion.service import ConversionService
 from stylo_proxy.conversion.types import Fallback, PageRequest
+from stylo_proxy.detect.verdict import ClientType
 from stylo_proxy.gateway.page_view import NoSuchSection, PageView
 from stylo_proxy.gateway.site_views import SiteViews
 from stylo_proxy.gateway.types import ClassifiedRequest, Reply
@@ -70,7 +71,10 @@ def page_request(request: ClassifiedRequest) -> PageRequest:
         headers = with_header(headers, b"accept-encoding", codings.decodable(offer))
     url = request.site + request.head.target
     is_anonymous = not privacy.personal_headers(headers)
-    return PageRequest(url, request.decision, headers, request.client, request.public_paths, is_anonymous)
+    is_crawler = request.verdict.type in (ClientType.AI_CRAWLER, ClientType.AI_SEARCH)
+    return PageRequest(
+        url, request.decision, headers, request.client, request.public_paths, is_anonymous, is_crawler=is_crawler
+    )
 
 
 async def _fetch_page(own: RequestHead, origin: Origin, headers: Headers) -> tuple[Headers, Response]:

@@ -67,7 +67,9 @@ class Worker:
         self._pool = ProcessPool(settings, self._on_drift)
         self._browser = Renderer(settings.render)
         renderer = PageRenderer(self._browser, self._relay, settings.limits.page_bytes)
-        service = ConversionService(self._pool, self.config, settings.limits, settings.store, renderer)
+        service = ConversionService(
+            self._pool, self.config, settings.limits, settings.store, renderer, settings.limits.crawler_wait_seconds
+        )
         throttles = Throttles(settings.store or settings.state)
         views = SiteViews(settings, self.config) if settings.llms_txt or settings.mcp else None
         self._gateway = Gateway(settings, self.config, service, throttles, self._record_soon, views)
