@@ -55,8 +55,8 @@ KINDS_OF = {
     word: sum(BIT[kind] for kind, words in KINDS.items() if word in words.split())
     for word in " ".join(KINDS.values()).split()
 }
+_KIND_WORDS = frozenset(KINDS_OF)
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
-_words = lru_cache(maxsize=16384)(_WORD.findall)
 # `has-sidebar` and `tag-social` describe the element's surroundings or subject, not the element.
 _NOT_ITS_OWN = tuple(word + dash for word in ("has", "with", "no", "tag", "category") for dash in "-_")
 
@@ -68,21 +68,21 @@ class ElementMarkup:
         self.shape = shape  # the tag and first class, equal for elements that one template repeats
         self.words = words
         self.kinds = 0
-        for word in words:
-            self.kinds |= KINDS_OF.get(word, 0)
+        for word in _KIND_WORDS.intersection(words):
+            self.kinds |= KINDS_OF[word]
 
 
 def describe(element: Element) -> ElementMarkup:
-    attributes = dict(element.items())
-    name = attributes.get("itemprop") or attributes.get("id", "")
-    role = "veiled" if attributes.get("aria-hidden") == "true" else attributes.get("role", "")
-    return _describe(tag_of(element), attributes.get("class", "")[:200], name[:60], role[:20])
+    get = element.get
+    name = get("itemprop") or get("id") or ""
+    role = "veiled" if get("aria-hidden") == "true" else get("role") or ""
+    return _describe(tag_of(element), (get("class") or "")[:200], name[:60], role[:20])
 
 
 @lru_cache(maxsize=16384)
 def _describe(tag: str, classes: str, name: str, role: str) -> ElementMarkup:
     names = classes.split()
-    shape = ".".join([tag, *_words(names[0])]) if names else tag
+    shape = tag + _shape_of(names[0]) if names else tag
     # A section's id is its heading, so it says nothing of what the section is for.
     if tag == "body":
         names = []
@@ -90,6 +90,17 @@ def _describe(tag: str, classes: str, name: str, role: str) -> ElementMarkup:
         names += name.split()
     words = ["<" + tag, "@" + role] if role else ["<" + tag]
     for each in [*names, tag] if "-" in tag else names:
-        if not (each.startswith(_NOT_ITS_OWN) or "[" in each or ":" in each):
-            words += map(str.lower, _words(each))
+        words += _words_of(each)
     return ElementMarkup(shape, tuple(dict.fromkeys(words)))
+
+
+@lru_cache(maxsize=16384)
+def _shape_of(name: str) -> str:
+    return ".".join(["", *_WORD.findall(name)])
+
+
+@lru_cache(maxsize=16384)
+def _words_of(name: str) -> list[str]:
+    if name.startswith(_NOT_ITS_OWN) or "[" in name or ":" in name:
+        return []
+    return " ".join(_WORD.findall(name)).lower().split()

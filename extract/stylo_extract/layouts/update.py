@@ -41,7 +41,8 @@ def update_layout(layout: Layout, page: HtmlPage, region: Region, last_hit: floa
         layout.variants.append(new)
         right = [(new, region)]
         located = located_variants(layout.variants, page)
-    _penalize(layout, page, located, [variant for variant, _ in right])
+    if len(located) > len(right):
+        _penalize(layout, page, located, [variant for variant, _ in right])
     if not right:
         return None
     variant, found = max(right, key=lambda pair: pair[0].score)
