@@ -37,13 +37,13 @@ def audit(
         ),
     ],
     public_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="The site's public URL, whose host selects the template.")
+        str | None, typer.Option(metavar="URL", help="The site's public URL. Its host name selects the template.")
     ] = None,
     templates: Templates = None,
     baseline: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Fail only on findings that this file lacks. It is written if it is missing."
+            metavar="FILE", help="A file of accepted findings; only new ones fail. It is created if it is missing."
         ),
     ] = None,
     update_baseline: Annotated[
