@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 CONVERSION_SECONDS = 60  # no visitor is waiting
 START_SECONDS = 600  # for a crawl's processes, whose low priority makes them slow to start on a busy machine
+ALWAYS_COMPARED = 50  # pages of a crawl, so that the console has findings early
 MAX_TITLE = 120
 MAX_DESCRIPTION = 250
 MAX_LANGUAGE = 35
@@ -95,9 +96,16 @@ class CrawlThread:
 
 
 class CrawlProcess:
-    """A `CrawlConverter` for the gateway: a child process with limits on time and memory, which shares its layouts."""
+    """A `CrawlConverter` for the gateway: a child process with limits on time and memory, which shares its layouts.
 
-    def __init__(self, settings: Settings, on_drift: Callable[[Drift], None]) -> None:
+    Comparing a page with its Markdown takes as long as converting it. In a first crawl, agents are waiting for the
+    lists, so a page that had to wait for its turn is not compared. A later crawl does that.
+    """
+
+    def __init__(self, settings: Settings, on_drift: Callable[[Drift], None], is_first_crawl: bool = False) -> None:
+        self.has_skipped_comparisons = False
+        self._is_first_crawl = is_first_crawl
+        self._pages = 0
         self._setup = settings.layout_store, allowed_growth(settings.limits)
         self._on_drift = on_drift
         self._child: ChildProcess | None = None
@@ -110,9 +118,12 @@ class CrawlProcess:
         return self._child
 
     async def convert(self, job: ConversionJob) -> PageContent:
+        self._pages += 1
+        skips_comparison = self._is_first_crawl and self._pages > ALWAYS_COMPARED and self._turn.locked()
+        self.has_skipped_comparisons |= skips_comparison
         async with self._turn:
             child = await self._running_child()
-            child.send(job)
+            child.send((job, not skips_comparison))
             try:
                 await child.receive(START_SECONDS)
                 reply: tuple[PageContent, list[Drift]] = await child.receive(CONVERSION_SECONDS)
@@ -133,14 +144,14 @@ class CrawlProcess:
 
 
 def main(parent: ParentChannel) -> None:
-    """Receives the layout store's location and a memory limit, then jobs."""
+    """Receives the layout store's location and a memory limit, then jobs, each with whether to compare the page."""
     store, growth = parent.receive()
     with closing(Learner(store)) as learner:
         gc.freeze()
         gc.set_threshold(COLLECT_AFTER)
         memory = MemoryLimit(growth)
         while not memory.was_reached:  # nothing can be trusted after a failed allocation
-            job = parent.receive()
+            job, compares = parent.receive()
             parent.acknowledge()
-            content = read_content(job, learner, compares=True)
+            content = read_content(job, learner, compares)
             parent.send((PageContent(OVER_MEMORY_LIMIT) if memory.was_reached else content, learner.drain_events()))

@@ -47,6 +47,7 @@ MAX_GROWTH_BYTES = 512 << 20
 RECHECKS_A_PAGE = 10  # during a crawl, so that visitors cannot stop it
 IDLE_SECONDS = 3  # that the process waits for another recheck, since starting it costs more
 POLL_SECONDS = 0.1
+COMPARE_AFTER_SECONDS = 10  # from a first crawl to the one that makes the comparisons that it skipped
 EARLY_CRAWL_SECONDS = 300  # after a recheck removes a page, or a second for each page of a larger site
 
 
@@ -272,11 +273,14 @@ async def _index(parent: ParentChannel, job: IndexJob) -> None:
         if not job.origin:
             store.remove_site(job.site.id)
             return
-        indexer = SiteIndexer(job, job.origin, store, CrawlProcess(job.settings, parent.send))
+        converter = CrawlProcess(job.settings, parent.send, is_first_crawl=job.site.is_unfinished)
+        indexer = SiteIndexer(job, job.origin, store, converter)
         pauses = threading.Thread(target=_follow_pauses, args=(parent, indexer.fetcher))
         pauses.start()
         try:
             await indexer.run()
+            if converter.has_skipped_comparisons:
+                store.update_site(job.site.id, due_at=time.time() + COMPARE_AFTER_SECONDS)
         finally:
             parent.stop_receiving()
             pauses.join()

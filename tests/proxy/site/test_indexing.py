@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from stylo_proxy.site.converter import ALWAYS_COMPARED
 from stylo_proxy.site.database import VERSION
 from stylo_proxy.site.store import FILE_NAME
 from tests.proxy.site.sites import CONFIGURED, QUICK, crawls, stored, texts, titled
@@ -31,6 +32,17 @@ def test_one_crawl_serves_all_workers_and_all_gateways_on_a_state_folder(serve, 
         first.logged("2 public pages found")
         assert "[Apples]" in second.get("/llms.txt", AGENT).text
     assert site.sent == ["/", "/a"] and site.targets().count("/robots.txt") == 1
+
+
+def test_comparisons_that_would_slow_the_first_crawl_are_made_by_a_second(serve, site):
+    paths = [f"/{number}" for number in range(ALWAYS_COMPARED + 20)]
+    slow_to_convert = "<p>Oak gates, <b>iron</b> paddles.</p>" * 300
+    site.files = {"/": titled("Home", *paths)} | {path: titled(path, body=slow_to_convert) for path in paths}
+    gateway = serve(site.url, *CONFIGURED, env=QUICK)
+    crawls(gateway)
+    assert len(crawls(gateway, 2)) == len(site.files)
+    assert stored(gateway, lambda store, indexed: len(list(store.comparisons(indexed.id)))) == len(site.files)
+    assert (site.sent.count("/"), site.sent.count(paths[-1])) == (1, 2)
 
 
 @pytest.mark.parametrize("victim", ["reload", "worker", "crawler"])
