@@ -44,6 +44,7 @@ from stylo_proxy.settings import Limits
 log = logging.getLogger(__name__)
 
 INLINE_BYTES = 128 << 10  # hashing more than this would hold up the event loop
+BURST_PAGES = 8  # with fewer waiting, a long wait means slow pages, and a crawler is better off with the HTML
 _NOT_THE_PAGES_FAULT = (FallbackReason.BUSY, FallbackReason.CRASHED)
 
 Convert = Callable[[ConversionJob], Awaitable[MarkdownPage | Fallback]]
@@ -81,7 +82,7 @@ class ConversionService:
     ) -> None:
         """`store` is the URL of a Valkey server, if replicas share the cache.
 
-        `crawler_wait` is how many seconds longer crawlers may queue. It needs a converter that lets others go first.
+        `crawler_wait` is how many seconds longer crawlers may queue in a burst. The converter must let others go first.
         """
         self._crawler_wait = crawler_wait
         self.limits = limits
@@ -180,7 +181,7 @@ class ConversionService:
         if recipe.render is not Render.ALWAYS:
             if find_indexed and key not in self.cache and (indexed := await find_indexed(key)):
                 self.cache.put(key, indexed)
-            wait = self._crawler_wait if page.is_crawler else 0
+            wait = self._crawler_wait if page.is_crawler and len(self._running) >= BURST_PAGES else 0
             queued = replace(job, extra_wait=wait)
             result = await self._convert_once(key, queued, self._converter.convert, deadline + wait, page, headers)
         if recipe.render is not Render.NEVER and is_shell(result, html):

@@ -99,7 +99,7 @@ def test_an_assistants_page_goes_ahead_of_a_crawlers_burst(serve, origin):
 
 def test_a_page_with_no_hope_of_a_turn_passes_through_without_waiting(serve, origin):
     large = page() + b" " * 6_000_000  # even at the initial estimate, it takes longer than the limit
-    gateway = serve(origin.url, env=limits(conversion_processes=1, conversion_seconds=0.5, crawler_wait_seconds=0))
+    gateway = serve(origin.url, env=limits(conversion_processes=1, conversion_seconds=0.5))
     [converter] = eventually(gateway.converters)
     os.kill(converter, signal.SIGSTOP)
     eventually(lambda: gateway.get(origin.serving(large), AGENT).headers["X-Stylo-Fallback"] == "deadline")

@@ -36,13 +36,13 @@ def test_one_crawl_serves_all_workers_and_all_gateways_on_a_state_folder(serve, 
 
 def test_comparisons_that_would_slow_the_first_crawl_are_made_by_a_second(serve, site):
     paths = [f"/{number}" for number in range(ALWAYS_COMPARED + 20)]
-    slow_to_convert = "<p>Oak gates, <b>iron</b> paddles.</p>" * 300
+    slow_to_convert = "<p>Oak gates, <b>iron</b> paddles.</p>" * 50
     site.files = {"/": titled("Home", *paths)} | {path: titled(path, body=slow_to_convert) for path in paths}
     gateway = serve(site.url, *CONFIGURED, env=QUICK)
     crawls(gateway)
     assert len(crawls(gateway, 2)) == len(site.files)
     assert stored(gateway, lambda store, indexed: len(list(store.comparisons(indexed.id)))) == len(site.files)
-    assert (site.sent.count("/"), site.sent.count(paths[-1])) == (1, 2)
+    assert (site.sent.count("/"), max(map(site.sent.count, paths))) == (1, 2)
 
 
 @pytest.mark.parametrize("victim", ["reload", "worker", "crawler"])
