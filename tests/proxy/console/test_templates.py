@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.api import template
+from tests.support.api import Api, template
 
 FIRST, MINE, THEIRS = (template("shop.example", selector) for selector in ("main", ".mine", ".theirs"))
 
@@ -15,6 +15,9 @@ def folder(console):
     yield folder
     for file in folder.iterdir():
         file.unlink()
+    # A write through the API returns once the gateway has read the folder again. Until then it would take the next
+    # test's file for an edit of this one's, and keep the last good version. `signed_out` deletes this file.
+    assert Api(console.gateway, console.token).put("last.example", template("last.example")).status == 201
 
 
 def contents(folder):
