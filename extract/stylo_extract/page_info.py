@@ -1,5 +1,6 @@
 """What a crawler needs from a page besides its content: where it links, and how its navigation is arranged."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -8,11 +9,14 @@ from typing import NamedTuple
 from lxml import etree
 
 from stylo_extract.dom.parse import HtmlPage, parse
-from stylo_extract.dom.tree import Element, tidy
+from stylo_extract.dom.tree import Element, is_inside, tidy
+from stylo_extract.dom.urls import absolute_url
 from stylo_extract.output.links import LinkResolver
 
 MAX_NESTING = 12
 _MAX_LABEL_PIECES = 20
+_MAX_REDIRECT_BYTES = 8192  # a larger page may have content of its own
+_REFRESH_AT_ONCE = re.compile(r"""\s*+0++[\s;,]++(?:url\s*+=\s*+)?['"]?([^'"]+)""", re.IGNORECASE)
 
 
 class NavigationLink(NamedTuple):
@@ -31,6 +35,7 @@ class PageInfo:
     links: list[str]
     navigation: list[NavigationLink]
     checksum: int
+    redirect: str  # the URL to which a small page sends browsers without delay, if any
 
 
 def page_info(page: HtmlPage) -> PageInfo:
@@ -54,7 +59,21 @@ def page_info(page: HtmlPage) -> PageInfo:
             parent = next(filter(None, map(item_urls.get, items[1:])), "")
             group = _group_of(items, item_urls) if items else ""
             navigation[url] = NavigationLink(url, _label(anchor), parent, group)
-    return PageInfo(list(links), list(navigation.values()), page.checksum)
+    return PageInfo(list(links), list(navigation.values()), page.checksum, _redirect_of(page))
+
+
+def _redirect_of(page: HtmlPage) -> str:
+    """Static site generators write a meta refresh where a server would answer 301.
+
+    One inside `noscript` is only for clients without scripts, so that page may still be a real one.
+    """
+    if len(page.source) > _MAX_REDIRECT_BYTES:
+        return ""
+    for meta in page.declarations("meta"):
+        is_refresh = meta.get("http-equiv", "").lower() == "refresh" and not is_inside(meta, "noscript")
+        if is_refresh and (found := _REFRESH_AT_ONCE.match(meta.get("content", ""))):
+            return absolute_url(found[1].strip(), page.base) or ""
+    return ""
 
 
 def _term_of(definition: Element) -> Element:

@@ -28,7 +28,6 @@ from stylo_proxy.site.fetcher import (
 from stylo_proxy.site.frontier import FIRST, LAST, Frontier, UrlState
 from stylo_proxy.site.listable import NOFOLLOW, NOINDEX, looks_like_page, robots_directives, why_unlisted
 from stylo_proxy.site.listing import shortened
-from stylo_proxy.site.meta_refresh import refresh_target
 from stylo_proxy.site.page_links import PageLinks
 from stylo_proxy.site.page_reader import PageReader
 from stylo_proxy.site.sections import split_front_matter
@@ -303,8 +302,6 @@ class Crawler:
         if result.status == 304 and conditions:
             visit.links = PageLinks.unpacked(earlier.links)
             visit.unlisted = self._why_unlisted(path, result, robots_directives(result.body_headers, ""))
-        elif target := self._refresh_target(path, result):
-            visit.moved_to = target
         elif result.body:
             await self._read_page(visit, result)
         elif result.status != 200 and not visit.moved_to:
@@ -314,16 +311,18 @@ class Crawler:
             visit.is_unavailable = result.status in (429, 502, 503, 504)
         return visit
 
-    def _refresh_target(self, path: str, result: FetchResult) -> str:
+    def _refresh_target(self, path: str, content: PageContent) -> str:
         """A page that starts a download, or leads to another site, stays a page."""
-        href = refresh_target(result.body)
-        target = href and self.fetcher.resolve(href, result.url)
+        target = self.fetcher.path_of(content.info.redirect) if content.info else ""
         is_page = looks_like_page(target, any_query=False) and may_be_page(target.partition("?")[0])
         return target if is_page and target != path else ""
 
     async def _read_page(self, visit: Visit, result: FetchResult) -> None:
         url = self.fetcher.url_of(visit.path)
         content = await self._reader.convert(url, result)
+        if target := self._refresh_target(visit.path, content):
+            visit.moved_to = target
+            return
         directives = robots_directives(result.body_headers, content.robots)
         rendered = None
         try:
