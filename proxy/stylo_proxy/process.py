@@ -102,11 +102,11 @@ class ChildProcess:
             raise EOFError("the process has ended")
         return message
 
-    async def call(self, request: object, seconds: float) -> Any:
-        """Sends a request and receives its reply. The time counts from the child's `acknowledge`."""
+    async def call(self, request: object, seconds: float, start_seconds: float | None = None) -> Any:
+        """Sends a request and receives its reply. `seconds` count from the child's `acknowledge`."""
         self.send(request)
         try:
-            await self.receive(READY_SECONDS)
+            await self.receive(start_seconds or READY_SECONDS)
         except (EOFError, TimeoutError):
             raise RequestNotStarted from None
         return await self.receive(seconds)

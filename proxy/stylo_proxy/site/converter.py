@@ -123,15 +123,13 @@ class CrawlProcess:
         self.has_skipped_comparisons |= skips_comparison
         async with self._turn:
             child = await self._running_child()
-            child.send((job, not skips_comparison))
+            content: PageContent
             try:
-                await child.receive(START_SECONDS)
-                reply: tuple[PageContent, list[Drift]] = await child.receive(CONVERSION_SECONDS)
+                content, drifts = await child.call((job, not skips_comparison), CONVERSION_SECONDS, START_SECONDS)
             except TimeoutError:
                 return PageContent(past_deadline(CONVERSION_SECONDS))
             except EOFError:
                 return PageContent(Fallback(FallbackReason.CRASHED))
-            content, drifts = reply
             if content.markdown == OVER_MEMORY_LIMIT:
                 await child.close()
         for drift in drifts:
