@@ -5,15 +5,15 @@ from stylo_proxy.detect.address import parse_address
 from stylo_proxy.gateway.markdown_page import MarkdownPageHandler
 from stylo_proxy.gateway.mcp_tools import SiteTools
 from stylo_proxy.gateway.search import SearchHandler
-from stylo_proxy.gateway.types import ClassifiedRequest, Reply
+from stylo_proxy.gateway.types import ClassifiedRequest, Reply, error_reply
 from stylo_proxy.http.asgi import Receive
 from stylo_proxy.http.headers import uncacheable, value_of
-from stylo_proxy.http.messages import text_response
 from stylo_proxy.http.prefixes import authority_of, split_prefix
 from stylo_proxy.policy.hosts import ByHost
 from stylo_proxy.policy.request import normal_host
 from stylo_proxy.policy.throttles import Throttles
 from stylo_proxy.settings import Settings
+from stylo_proxy.stats.record import Outcome
 from stylo_proxy.upstream.origin import Origin
 
 MAX_BODY_BYTES = 64 << 10
@@ -40,16 +40,17 @@ class McpHandler:
 
     async def serve(self, request: ClassifiedRequest, origin: Origin, receive: Receive) -> Reply:
         if not self._has_valid_origin(request):
-            return Reply(text_response(403, "This Origin may not call the MCP server"), request.decision)
+            return error_reply(request, 403, "This Origin may not call the MCP server")
         if request.head.method != "POST":
             message = "This is an MCP server. Give its URL to an MCP client, which will use POST"
-            return Reply(text_response(405, message, (b"allow", b"POST")), request.decision)
+            return error_reply(request, 405, message, (b"allow", b"POST"))
         if (body := await _read_body(receive)) is None:
-            return Reply(text_response(413, f"A message may have {MAX_BODY_BYTES:,} bytes"), request.decision)
+            return error_reply(request, 413, f"A message may have {MAX_BODY_BYTES:,} bytes")
         tools = SiteTools(self._searches, self._pages, self._throttles, request, origin)
         response = await self._answer(request.head, body, tools)
         response.headers = uncacheable(response.headers)
-        return (tools.last_read or Reply(None, request.decision))._replace(response=response)
+        outcome = Outcome.MARKDOWN if response.status < 400 else Outcome.ERROR
+        return (tools.last_read or Reply(None, request.decision, outcome))._replace(response=response)
 
     def _has_valid_origin(self, request: ClassifiedRequest) -> bool:
         """Only a browser sends Origin, and only the site's own pages may call.

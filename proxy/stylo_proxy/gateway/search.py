@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from stylo_proxy.conversion import urls
 from stylo_proxy.gateway.site_views import SiteViews
-from stylo_proxy.gateway.types import ClassifiedRequest, Reply
+from stylo_proxy.gateway.types import ClassifiedRequest, Reply, error_reply
 from stylo_proxy.http.budget import JobQueue
 from stylo_proxy.http.messages import RequestHead, text_response
 from stylo_proxy.site.reader import IndexUnavailable
@@ -83,7 +83,7 @@ class SearchHandler:
             text = await self.results(request, search_query(request.head) or "")
         except SearchError as error:
             retry = [(b"retry-after", b"10")] if error.status == 503 else []
-            return Reply(text_response(error.status, str(error), *retry), request.decision)
+            return error_reply(request, error.status, str(error), *retry)
         return Reply(text_response(200, text, (b"x-robots-tag", b"noindex")), request.decision, Outcome.MARKDOWN)
 
     async def results(self, request: ClassifiedRequest, query: str) -> str:

@@ -9,9 +9,9 @@ from stylo_proxy.conversion.service import ConversionService
 from stylo_proxy.gateway.search import SearchHandler, search_query
 from stylo_proxy.gateway.site_views import ClientLists, SiteViews
 from stylo_proxy.gateway.soft_404 import Soft404Probe
-from stylo_proxy.gateway.types import ClassifiedRequest, Reply
+from stylo_proxy.gateway.types import ClassifiedRequest, Reply, error_reply
 from stylo_proxy.http.headers import UNCACHEABLE
-from stylo_proxy.http.messages import Response, text_response
+from stylo_proxy.http.messages import Response
 from stylo_proxy.site.links import move_links
 from stylo_proxy.site.listing import LLMS_FULL_TXT, LLMS_TXT, SITEMAP_MD
 from stylo_proxy.site.reader import IndexReader, IndexUnavailable
@@ -112,4 +112,4 @@ def _reply(request: ClassifiedRequest, kind: str, body: bytes, *more: tuple[byte
 
 
 def _try_later(request: ClassifiedRequest, message: str) -> Reply:
-    return Reply(text_response(503, message, (b"retry-after", b"10")), request.decision)
+    return error_reply(request, 503, message, (b"retry-after", b"10"))

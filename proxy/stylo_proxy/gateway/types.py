@@ -7,7 +7,7 @@ from stylo_proxy.conversion.types import Converted, Fallback
 from stylo_proxy.conversion.urls import with_marker
 from stylo_proxy.detect.address import ClientInfo
 from stylo_proxy.detect.verdict import Verdict
-from stylo_proxy.http.messages import RequestHead, Response
+from stylo_proxy.http.messages import RequestHead, Response, text_response
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.public_paths import PublicPaths
 from stylo_proxy.policy.request import RequestFacts
@@ -45,3 +45,8 @@ class Reply(NamedTuple):
     fallback: Fallback | None = None
     page: str = ""  # the path that a .md URL stands for
     error: str = ""
+
+
+def error_reply(request: ClassifiedRequest, status: int, message: str, *headers: tuple[bytes, bytes]) -> Reply:
+    """An error of Stylo's own, which the origin has no part in."""
+    return Reply(text_response(status, message, *headers), request.decision, Outcome.ERROR, error=message)

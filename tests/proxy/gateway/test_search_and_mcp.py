@@ -228,6 +228,18 @@ def test_only_the_sites_own_origin_may_call(gateway, headers, status):
     assert gateway.get("/mcp", CALLING | headers, "POST", b'{"jsonrpc":"2.0","id":1,"method":"ping"}').status == status
 
 
+def test_the_gateways_own_answers_do_not_count_as_passed(gateway):
+    def count(outcome):
+        return gateway.metric("stylo_request_seconds_count", outcome=outcome)
+
+    markdown, errors = count("markdown"), count("error")
+    assert post(gateway, "search", query="yeast").status == 200
+    assert gateway.get("/mcp", CALLING).status == 405
+    assert gateway.get("/mcp", CALLING, "POST", b"[]").status == 400
+    assert gateway.get(f"/llms.txt?q={'a' * (MAX_QUERY + 1)}", AGENT).status == 400
+    eventually(lambda: count("markdown") > markdown and count("error") >= errors + 3)
+
+
 def test_other_requests_get_a_plain_error(gateway):
     assert gateway.get("/mcp", CALLING).status == 405
     assert gateway.get("/mcp", CALLING, "POST", b" " * (MAX_BODY_BYTES + 1)).status == 413
