@@ -10,7 +10,7 @@ import typer
 from stylo_extract.api import Learner
 from stylo_proxy.cli.crawling import MAX_LISTED, crawl, make_crawler, report
 from stylo_proxy.cli.layouts import layout_store, print_layouts
-from stylo_proxy.cli.shared import Config, Delay, State, StoreUrl, Templates, checked_host, fail, say
+from stylo_proxy.cli.shared import Config, Delay, Policies, State, StoreUrl, Templates, checked_host, fail, say
 from stylo_proxy.conversion.types import Fallback, MarkdownPage
 from stylo_proxy.policy.decide import Decision
 from stylo_proxy.policy.format import Action
@@ -30,6 +30,7 @@ def warm(
         str | None,
         typer.Option(metavar="NAME", help="The site's public host name, if URL points straight at the origin."),
     ] = None,
+    policies: Policies = None,
     templates: Templates = None,
     state: State = None,
     store: StoreUrl = None,
@@ -39,7 +40,7 @@ def warm(
 
     Makes one request at a time, and obeys robots.txt.
     """
-    settings = load_settings(config, templates=templates, state=state, store=store)
+    settings = load_settings(config, policies=policies, templates=templates, state=state, store=store)
     site = host and f"{url.partition(':')[0].lower()}://{checked_host(host)}"
     scope = CrawlScope.for_command(load_policy(settings.policies), settings, site, url)
     decision = Decision(Action.MARKDOWN, None, "stylo warm")

@@ -116,6 +116,19 @@ def test_warm_says_what_is_wrong_with_a_sitemap(tmp_path, name, said):
     assert said in report and "robots.txt allows" not in report
 
 
+def test_warm_skips_what_the_given_policies_pass(tmp_path):
+    Path("index.html").write_text(frame('<a href="0.html">Trip</a> <a href="1.html">Trip</a>'))
+    Path("ours.yaml").write_text(
+        "rules:\n- {path: /1.html, action: pass}\n- {types: AiBot, action: extract-markdown}\n"
+    )
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        command = f"warm http://127.0.0.1:{server.server_port}/ --delay 0"
+        reports = stylo(command), stylo(f"{command} --policies ours.yaml")
+        server.shutdown()
+    assert "3 pages: " in reports[0] and "2 pages: " in reports[1]
+
+
 def test_warm_is_polite_and_its_layouts_can_be_moved_and_forgotten(tmp_path):
     asked = []
 
