@@ -105,9 +105,7 @@ class SiteListing:
             for page, url in section:
                 while ancestors and ancestors[-1] != page.parent:
                     ancestors.pop()
-                pieces.append(
-                    f"{'  ' * min(len(ancestors), MAX_TREE_DEPTH)}- {write_link(page.title or page.path, url)}\n"
-                )
+                pieces.append(f"{'  ' * min(len(ancestors), MAX_TREE_DEPTH)}- {write_link(_title_of(page), url)}\n")
                 ancestors.append(page.path)
         return "".join(pieces)
 
@@ -119,7 +117,7 @@ class SiteListing:
 
     def _page_line(self, heading: str, listed: ListedPage) -> _ListLine:
         page = listed.page
-        title = page.title or page.path
+        title = _title_of(page)
         # Many sites repeat the home page's description everywhere.
         has_own = page.description and not (self._home and page.description == self._home.description)
         note = f": {escape_text(page.description)}" if has_own else ""
@@ -128,10 +126,9 @@ class SiteListing:
     def _list_line(self, part: list[_ListLine], path: str) -> _ListLine:
         first, last = part[0].first_title, part[-1].last_title
         count = sum(line.page_count for line in part)
-        label = shortened(first, MAX_HEADING) + (f" … {shortened(last, MAX_HEADING)}" if count > 1 else "")
         headings = shortened(", ".join(dict.fromkeys(line.heading for line in part)), 4 * MAX_HEADING)
         note = f"{count:,} {'pages' if count > 1 else 'page'} ({escape_text(headings)})"
-        text = f"- {write_link(label, self._site + path)}: {note}\n"
+        text = f"- {write_link(_range_label(first, last), self._site + path)}: {note}\n"
         return _ListLine(self._edition_of(part[0]) or "Lists of pages", text, first, last, count)
 
     def _edition_of(self, line: _ListLine) -> str:
@@ -156,6 +153,14 @@ class SiteListing:
 def shortened(text: str, limit: int) -> str:
     text = tidy(printable(tidy(text)))
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def _title_of(page: IndexedPage) -> str:
+    return page.title or page.path
+
+
+def _range_label(first: str, last: str) -> str:
+    return " … ".join(shortened(title, MAX_HEADING) for title in dict.fromkeys([first, last]))
 
 
 def _common_folder(pages: Iterable[IndexedPage]) -> str:
@@ -187,12 +192,15 @@ def _by_section(pages: list[ListedPage]) -> dict[str, list[ListedPage]]:
     placed = [(heading if each.page.section or runs[heading] == 1 else _OTHER_PAGES, each) for heading, each in placed]
     sections: dict[str, list[ListedPage]] = {}
     uses: Counter[str] = Counter()
-    for heading, run in groupby(placed, lambda pair: pair[0]):
+    for heading, pairs in groupby(placed, lambda pair: pair[0]):
+        run = [each for _, each in pairs]
+        if heading == _OTHER_PAGES and heading in sections:
+            heading = _range_label(_title_of(run[0].page), _title_of(run[-1].page))
         name = heading
         while name in sections:  # parsers keep one section of each name
             uses[heading] += 1
             name = f"{heading} ({uses[heading] + 1})"
-        sections[name] = [each for _, each in run]
+        sections[name] = run
     for heading, each in headed:
         if not each.page.place:
             is_interrupted = heading == _OTHER_PAGES and len(runs) > 1

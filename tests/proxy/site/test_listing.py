@@ -58,7 +58,7 @@ def test_the_order_of_the_navigation_outranks_folders():
     assert list(sections([*pages, "/orphan"]).items()) == [
         ("Pages", ["/"]),
         ("Start", ["/z/1", "/a/1"]),
-        ("Pages (2)", ["/m/1", "/about", "/m/2"]),
+        ("/m/1 … /m/2", ["/m/1", "/about", "/m/2"]),
         ("B", ["/b/1", "/b/2"]),
         ("More pages", ["/orphan"]),
     ]
