@@ -123,13 +123,14 @@ class CrawlProcess:
         self.has_skipped_comparisons |= skips_comparison
         async with self._turn:
             child = await self._running_child()
-            content: PageContent
+            request = job, not skips_comparison
             try:
-                content, drifts = await child.call((job, not skips_comparison), CONVERSION_SECONDS, START_SECONDS)
+                reply: tuple[PageContent, list[Drift]] = await child.call(request, CONVERSION_SECONDS, START_SECONDS)
             except TimeoutError:
                 return PageContent(past_deadline(CONVERSION_SECONDS))
             except EOFError:
                 return PageContent(Fallback(FallbackReason.CRASHED))
+            content, drifts = reply
             if content.markdown == OVER_MEMORY_LIMIT:
                 await child.close()
         for drift in drifts:
