@@ -27,6 +27,7 @@ _NOT_NAMES = re.compile(r"wrap|container|block|line|content|code|box|highlight|t
 _LINE = re.compile(r"(?:^|[\s_-])line(?:\s|$|_)|codeline")
 _CONTROLS = re.compile(
     r"copy|clipboard|toolbar|tooltip|hover-(?:info|container)|popup|(?:code|block)[-_]*(?:header|title|lang)|line-numbers-rows"
+    r"|^ttc$"  # Doxygen's tooltips
 )
 _SKIPPED = frozenset({"button", "script", "style", "svg", "template", "select", "textarea"})
 _BOXES = frozenset({"div", "p", "li", "tr", "pre"})
