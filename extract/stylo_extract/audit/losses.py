@@ -125,6 +125,8 @@ def _is_control_label(passage: TextPassage, dropped: Element | None) -> bool:
 def _is_slight(box: Element, passages: list[TextPassage], kind: Kind, is_links: bool) -> bool:
     """Whether it is a label, a line number or a table of contents, which the writer leaves out or rewords."""
     size = sum(passage.size for passage in passages)
+    if kind is Kind.HEADING and any(map(markup.is_footnotes, lineage(box)[:2])):
+        return size < _LABEL  # footnotes are written at the end, with marks of their own
     if is_links:
         links = (link_around(node.element) for passage in passages for node in passage.nodes)
         stays_on_page = all(link.get("href", "")[:1] == "#" for link in links if link is not None)

@@ -73,8 +73,13 @@ def is_widget(element: Element) -> bool:
 
 
 def is_foreign(element: Element) -> bool:
-    """Whether it is named as readers' comments or an advertisement."""
-    return not _FOREIGN_WORDS.isdisjoint(words_of(element)) and not is_inside(element, "pre", "code")
+    """Whether it is named as readers' comments or an advertisement. Highlighted code has comments too."""
+    is_named = not _FOREIGN_WORDS.isdisjoint(words_of(element))
+    return is_named and element.tag != "span" and not is_inside(element, "pre", "code")
+
+
+def is_footnotes(element: Element) -> bool:
+    return not words_of(element).isdisjoint(("footnote", "footnotes")) or element.get("role") == "doc-endnotes"
 
 
 def is_named_side_box(element: Element) -> bool:

@@ -45,8 +45,8 @@ class PageMap:
         return [element, *same][-1]
 
     def _is_links_and_labels(self, element: Element) -> bool:
-        links = self.link_size[element]
-        return links > 0 and self._prose_size(element) < max(links, _MENU_LABELS)
+        has_links = self.link_size[element] or has(element, "a")  # an arrow's picture has no text
+        return bool(has_links) and self._prose_size(element) < max(self.link_size[element], _MENU_LABELS)
 
     def is_wrapper(self, element: Element) -> bool:
         """Whether it holds the page's content, so that a name such as `has-sidebar` means nothing."""

@@ -28,9 +28,10 @@ _NO_TEXT = names(
     "script style template noscript svg iframe object video audio canvas select datalist textarea meter progress rt rp"
     " math mjx-container"
 )
-# Formulas and icon fonts are written in another form, and these links and numbers are generated.
+# Formulas and icon fonts are written in another form, and these links, numbers and tooltips are generated.
 _REWRITTEN = re.compile(
-    r"(?:^|\s)(?:katex|MathJax|mwe-math|material-(?:icons|symbols)|headerlink|footnote-backref|linenos?\b|mw-editsection)"
+    r"(?:^|\s)(?:katex|MathJax|mwe-math|material-(?:icons|symbols)|headerlink|footnote-backref|linenos?\b|mw-editsection"
+    r"|ttc\b)"
 )
 _LONGEST_NOTE_MARK = 12
 

@@ -43,6 +43,22 @@ def test_each_kind_of_content_is_missed_only_when_the_markdown_lacks_it(content,
     assert losses(content, markdown) == []
 
 
+def test_the_heading_and_marks_of_footnotes_are_not_missed_but_their_text_is():
+    notes = '<div class="footnote"><h4>Footnotes</h4><h5><a href="#a">(1)</a></h5><p>The keeper lives there.</p></div>'
+    assert losses(notes, "Wait.[^1]\n\n[^1]: The keeper lives there.") == []
+    assert losses(notes) == [("passage", "div.footnote")]
+
+
+def test_a_bar_of_arrows_is_navigation():
+    assert losses('<table class="nav"><tr><td><a href="/a"><img src="back.png"></a><th>Canal Guide</table>') == []
+
+
+def test_a_listings_comments_are_no_boilerplate_and_its_tooltips_are_no_loss():
+    line = '<div class="line"><span class="comment">// Each file of the library begins with this licence.</span></div>'
+    tooltip = '<div class="ttc"><div class="ttdoc">Opens both gates of the lock, and waits for the boat.</div></div>'
+    assert converted(page(f'<div class="fragment">{line}{tooltip}</div>')).differences == ()
+
+
 def test_a_price_is_missed_inside_a_kept_sentence():
     content = "<p>A passage costs <b class=fee>£4</b> for each boat.</p>"
     assert losses(content, "A passage costs for each boat.") == [("price", "b.fee")]
