@@ -10,7 +10,6 @@ from stylo_extract.classify.recover import NO_DECISIONS, TemplateDecisions, repe
 from stylo_extract.common import CONTENT, KEPT, Options, Profile, Role, host_and_path
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.selectors import compile_selector
-from stylo_extract.dom.titles import declared_titles
 from stylo_extract.dom.tree import Element, text_of
 from stylo_extract.layouts.learner import Learner
 from stylo_extract.output.outline import title_block
@@ -86,7 +85,7 @@ def apply_edits(page: HtmlPage, options: Options, selection: Selection) -> None:
     """This comes after embedded content is added, so that an edit cannot make a page seem thin or full."""
     if selection.by_edit:
         kept = [block for block in selection.page_blocks.blocks if block.role in KEPT[options.profile]]
-        if (title := title_block(kept, declared_titles(page))) and title.role in CONTENT:
+        if (title := title_block(page, kept)) and title.role in CONTENT:
             title.role = Role.TITLE  # or a heading that is kept above it would take its place
         _adjust(page, options, selection, selection.by_edit)
     # A footnote is read where it is cited, so what the template says of the place where it is printed is applied here.

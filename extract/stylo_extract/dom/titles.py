@@ -6,10 +6,12 @@ from itertools import islice
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.json_ld import clean, first
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.tree import is_inside, text_key, text_of
+from stylo_extract.dom.tree import Element, is_inside, text_key, text_of
+from stylo_extract.dom.urls import absolute_url
 
 TITLE_SEPARATOR = re.compile(r"( (?:[|·•»«—–/-]|::) | ?[｜|] ?)")
 _LANGUAGE_SUFFIX = re.compile(r" \([a-z-]{2,12}\)$")
+_INDEX_PAGE = re.compile(r"(?:\.{0,2}/)*index\.html?|(?:\.\./)+")
 
 
 def site_name(page: HtmlPage) -> str:
@@ -28,6 +30,40 @@ def _name_of_search(page: HtmlPage) -> str:
 
 def _title_tag(page: HtmlPage) -> str:
     return next((title.text or "" for title in page.declarations("title") if not is_inside(title, "svg")), "")
+
+
+def site_heading(page: HtmlPage) -> str:
+    """The text of the page's first H1, if that names the site and not the page."""
+    return page.shared(_site_heading)
+
+
+def _site_heading(page: HtmlPage) -> str:
+    heading = next(page.body.iter("h1"), None)
+    if heading is None:
+        return ""
+    name = text_of(heading)
+    parts = [text_key(part) for part in TITLE_SEPARATOR.split(clean(_title_tag(page)))]
+    links = [link.get("href", "") for link in heading.iterchildren("a") if text_of(link) == name]
+    # An article's own heading may link to its index.html, but then the title begins with it.
+    links_to_index = any(map(_INDEX_PAGE.fullmatch, links)) and text_key(name) != parts[0]
+    ends_title = len(parts) > 1 and text_key(name) == parts[-1] and _heading_after_header(heading, page) == parts[0]
+    return name if links_to_index or ends_title or any(_leads_home(href, page) for href in links) else ""
+
+
+def _leads_home(href: str, page: HtmlPage) -> bool:
+    """Whether it is a link to the site's home page from another page."""
+    here, target = split_url(page.url), split_url(absolute_url(href, page.base))
+    is_home = target.path in ("", "/") and not (target.query or target.fragment) and target.netloc == here.netloc
+    return bool(href) and is_home and not (here.netloc and here.path in ("", "/") and not here.query)
+
+
+def _heading_after_header(heading: Element, page: HtmlPage) -> str | None:
+    """If the H1 is in the site's header, the key of the first H2 of the content."""
+    if not is_inside(heading, "header") or is_inside(heading, "main", "article", "section"):
+        return None
+    following = (each for each in page.body.iter("h2") if page.positions[each] > page.positions[heading])
+    first_h2 = next((each for each in following if not is_inside(each, "nav", "aside", "footer")), None)
+    return None if first_h2 is None else text_key(text_of(first_h2))
 
 
 def declared_titles(page: HtmlPage) -> list[str]:
@@ -49,8 +85,7 @@ def _titles(page: HtmlPage) -> list[str]:
 
 def _brands(page: HtmlPage) -> set[str]:
     labels = (split_url(page.url).hostname or "").removeprefix("www.").split(".")
-    logos = [link for heading in page.body.iter("h1") for link in heading.iterchildren("a") if link.get("href") == "/"]
-    found = [site_name(page), "".join(labels), "".join(labels[-2:-1]), *map(text_of, logos[:1])]
+    found = [site_name(page), "".join(labels), "".join(labels[-2:-1]), site_heading(page)]
     return set(map(text_key, found)) - {""}
 
 

@@ -7,7 +7,6 @@ from itertools import groupby
 from stylo_extract.blocks.types import Block, Footnote, Link, Span
 from stylo_extract.common import Options
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.titles import declared_titles
 from stylo_extract.dom.tree import names, printable
 from stylo_extract.output.budget import OutputBudget
 from stylo_extract.output.links import LinkResolver
@@ -51,7 +50,7 @@ def opens_with_title(blocks: list[Block]) -> bool:
 
 
 def assemble(page: HtmlPage, blocks: list[Block], notes: dict[str, Footnote], options: Options) -> Document:
-    title, blocks = take_title(blocks, declared_titles(page))
+    title, blocks = take_title(page, blocks)
     blocks = _with_fragments_joined(arrange(blocks, title))
     finisher = _Finisher(page, notes, options)
     finisher.finish(blocks)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import takewhile
 
 from stylo_extract.blocks.types import BOLD, Block, Span
-from stylo_extract.common import Role
+from stylo_extract.common import CONTENT, Role
+from stylo_extract.dom.parse import HtmlPage
+from stylo_extract.dom.titles import declared_title, declared_titles, site_heading
 from stylo_extract.dom.tree import HEADINGS, text_key
 
 # A heading that comes after this much text opens a section, whatever its level.
@@ -14,14 +16,16 @@ _SHORTEST_PARAGRAPH = 120
 _MOST_OPENING_BLOCKS = 12
 
 
-def take_title(blocks: list[Block], declared: list[str]) -> tuple[str, list[Block]]:
+def take_title(page: HtmlPage, blocks: list[Block]) -> tuple[str, list[Block]]:
     """The title, and the blocks with its heading, if they have one, first and as the only one of level 1."""
-    heading = title_block(blocks, declared)
-    title = heading.text if heading else next(iter(declared), "")
+    heading = title_block(page, blocks)
+    title = heading.text if heading else declared_title(page)
     opening = _opening(blocks)
     rest = [block for block in blocks if block is not heading and not _repeats(block, title, block in opening)]
     if heading and heading.level > 1 and rest and blocks[0] is rest[0] and rest[0].level == 1 and blocks[1] is heading:
         del rest[0]  # the name of the book or the site
+    # The site's name opens no section.
+    rest = [replace(b, kind="paragraph", level=0) if _names_site(b, page) else b for b in rest]
     if title and any(block.kind == "heading" and block.level == 1 for block in rest):
         rest = [replace(b, level=min(b.level + 1, len(HEADINGS))) if b.kind == "heading" else b for b in rest]
     if not heading:
@@ -47,9 +51,14 @@ def _repeats(block: Block, title: str, in_opening: bool) -> bool:
     return plain and (in_opening or block.level == 1) and text_key(block.text) == text_key(title) != ""
 
 
-def title_block(blocks: list[Block], declared: list[str]) -> Block | None:
+def _names_site(block: Block, page: HtmlPage) -> bool:
+    return block.level == 1 and text_key(block.text) == text_key(site_heading(page)) != ""
+
+
+def title_block(page: HtmlPage, blocks: list[Block]) -> Block | None:
     if named := next((block for block in blocks if block.role is Role.TITLE and block.spans and block.text), None):
         return named
+    declared = declared_titles(page)
     wanted = set(map(text_key, declared))
     headings: list[tuple[Block, bool]] = []
     read = 0
@@ -58,11 +67,32 @@ def title_block(blocks: list[Block], declared: list[str]) -> Block | None:
             headings.append((block, read < _LONGEST_LEAD_IN))
         read += 0 if block.nests else len(block.text)
     agreed = [block for block, early in headings if (early or block.level == 1) and text_key(block.text) in wanted]
-    tops = [(block, early) for block, early in headings if block.level == 1]
-    likely = [block for block, early in tops if early or not declared]
-    if len(tops) > 2 and likely and declared and _words(likely[0].text).isdisjoint(_words(" ".join(declared))):
-        likely = []  # The page uses H1 for its sections.
-    return next(iter(sorted(agreed, key=lambda block: block.level) or likely), None)
+    if agreed:
+        return min(agreed, key=lambda block: block.level)
+    if not declared:
+        return next((block for block, _ in headings if block.level == 1), None)
+    tops = [(block, early) for block, early in headings if block.level == 1 and not _names_site(block, page)]
+    if not tops:
+        return None
+    first, is_early = tops[0]
+    if line := _title_line(blocks[: blocks.index(first)], declared, has_sections=len(tops) > 1):
+        return line
+    is_unrelated = _words(first.text).isdisjoint(_words(" ".join(declared)))
+    # It may be one of many sections, or a logo that links to another site.
+    is_other = is_unrelated and (len(tops) > 2 or all(span.link for span in first.spans if span.text.strip()))
+    return first if is_early and not is_other else None
+
+
+def _title_line(above: list[Block], declared: list[str], has_sections: bool) -> Block | None:
+    """A plain line that is the title of a page whose H1s open sections. `above` is what comes before the first."""
+    # Doxygen declares the title as "Project: Title".
+    wanted = {text_key(each) for title in declared for each in (title, title.partition(": ")[2])} - {""}
+    for at, block in enumerate(above):
+        is_plain = block.kind == "paragraph" and block.role in CONTENT and not block.nests
+        if is_plain and text_key(block.text) in wanted and not any(span.link for span in block.spans):
+            has_introduction = any(len(later.text) >= _SHORTEST_PARAGRAPH for later in above[at + 1 :])
+            return block if has_sections or has_introduction else None
+    return None
 
 
 def _words(text: str) -> set[str]:
