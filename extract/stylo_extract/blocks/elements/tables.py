@@ -20,7 +20,6 @@ MAX_COLUMN_SPAN = 50
 _SLOTS_PER_CELL = 10
 _SPARE_SLOTS = 2000
 _LONGEST_DATA_CELL = 600
-_ORDER = {"thead": 0, "tfoot": 2}
 _ROLES = {"row": "tr", "cell": "td", "gridcell": "td", "columnheader": "th", "rowheader": "th"}
 _SPAN = re.compile(r"\s*\+?([0-9]{1,6})")
 _ALIGNED = re.compile(r"(?:text|align)-(left|center|right)\b")
@@ -45,7 +44,7 @@ def _table(builder: BlockBuilder, element: Element) -> bool:
         return False
     strays: list[Element | str] = []
     removed = len(builder.removals)
-    rows = sorted(_rows(builder, element, strays), key=lambda row: _ORDER.get(str(row.group.tag), 1))
+    rows = _in_drawn_order(list(_rows(builder, element, strays)))
     places = None if _is_layout(element, rows) else _places(rows)
     if places is None:
         del builder.removals[removed:]
@@ -60,6 +59,12 @@ def _table(builder: BlockBuilder, element: Element) -> bool:
     builder.flush()
     _add(builder, element, _fill(builder, rows, places))
     return True
+
+
+def _in_drawn_order(rows: list[_Row]) -> list[_Row]:
+    """A browser moves only the first `thead` to the top, and only the first `tfoot` to the bottom."""
+    head, foot = (next((row.group for row in rows if row.group.tag == tag), None) for tag in ("thead", "tfoot"))
+    return sorted(rows, key=lambda row: (row.group is not head, row.group is foot))
 
 
 def _even_grid(builder: BlockBuilder, element: Element) -> bool:
