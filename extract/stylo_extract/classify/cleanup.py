@@ -138,7 +138,7 @@ def _beside_breadcrumbs(kept: list[Block]) -> list[Block]:
 
 
 def _empty_contents(kept: list[Block]) -> list[Block]:
-    """The name of a table of contents that was left out."""
+    """The name of a table of contents that was left out. Directly above a paragraph, it names a section."""
     return [
         block
         for block, following in pairwise(kept)
@@ -146,6 +146,7 @@ def _empty_contents(kept: list[Block]) -> list[Block]:
         if block.text.lower().rstrip(":") in _CONTENTS
         if following.kind != "table" and not duplicates.link_target(following)
         if text_key(block.text) != "contents" or following.kind == "heading"
+        if not (following.element.tag == "p" and block.element.getnext() is following.element)
     ]
 
 

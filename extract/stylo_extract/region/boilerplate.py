@@ -167,7 +167,8 @@ def _is_advertisement(box: Candidate) -> bool:
 
 
 def _is_table_of_contents(box: Candidate) -> bool:
-    return bool(box.links) and box.is_mostly_links and all(link.get("href", "")[:1] == "#" for link in box.links)
+    stays_on_page = bool(box.links) and all(link.get("href", "")[:1] == "#" for link in box.links)
+    return stays_on_page and box.is_mostly_links and not box.has_link_in_sentence
 
 
 def _is_comments(box: Candidate) -> bool:

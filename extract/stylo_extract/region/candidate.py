@@ -26,6 +26,7 @@ _HAS_FIGURES = etree.XPath(
     "boolean(.//text()[translate(., '0123456789', '') != .]"
     "[not(ancestor::a or ancestor::label or parent::option or parent::script or parent::style)])"
 )
+_SENTENCE_END = re.compile(r"[.!?。]\s*$")
 _NOT_AUTHORS = names("breadcrumb breadcrumbs pagination pager share social @toolbar @menu @menubar")
 
 
@@ -110,6 +111,11 @@ class Candidate:
     @property
     def is_mostly_links(self) -> bool:
         return self.prose <= max(LABEL, len(self.text) / 3) and self.prose < len(self.text) - 1
+
+    @property
+    def has_link_in_sentence(self) -> bool:
+        paragraphs = (paragraph for paragraph in self.element.iter("p") if has(paragraph, "a"))
+        return any(_SENTENCE_END.search(paragraph[-1].tail or "") for paragraph in paragraphs)
 
     @property
     def has_price(self) -> bool:

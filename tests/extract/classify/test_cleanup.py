@@ -36,7 +36,7 @@ def between(middle):
         '<div><span class="avatar"><span>R</span></span></div>',
         "<div>{{ lock.status }}</div>",
         '<div>{"boats":[' + '"Heron",' * 12 + '"Teal"]}</div>',
-        "<h2>Table of contents</h2>",
+        '<h2>Table of contents</h2><div id="toc"></div>',
         '<div><img src="/theme/icons/oar.svg"></div>',
         '<div><img src="/a.png" alt="Anchor icon"></div>',
         '<div><img class="avatar" src="/u/7.jpg" alt="Heron"></div>',
@@ -64,6 +64,7 @@ def test_boilerplate_is_cleaned_up(boilerplate):
             ["Download the map"] * 2,
         ),
         ("<h2>Contents</h2><p>Two oars and a rope.</p>", ["Contents", "Two oars and a rope."]),
+        ("<h2>Table of contents</h2><p>Write TOC to get one.</p>", ["Table of contents", "Write TOC to get one."]),
     ],
 )
 def test_text_that_only_looks_like_boilerplate_stays(html, said):

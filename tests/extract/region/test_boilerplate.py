@@ -70,6 +70,7 @@ def test_each_rule_removes_its_boilerplate_and_explains_it(reason):
         f'<aside class="sidebar"><div class="note warning">Marker: {PROSE[0][:60]}</div>{links(12)}</aside>',
         '<ul class="menu"><li>Marker soup<li>Hake</ul>',
         f'<div class="toc">{links(3)}</div>',
+        '<div class="doc-contents"><p>The <a href="#gate">gate</a> beside the Marker.</p></div>',
         f'<div role="dialog"><h2>Marker care</h2>{paragraphs()}</div>',
         "<blockquote><p>Slowly.</p><footer>© Marker</footer></blockquote>",
         '<div class="market-share">Marker 34%</div>',
