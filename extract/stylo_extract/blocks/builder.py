@@ -248,6 +248,8 @@ class BlockBuilder:
             self._write_prefix(element)
         if not self.spans:
             self._anchor = element
+        elif kind == "code" and text and set_apart(self.spans[-1], self._last_parent, text, element, sheet=None):
+            self.space()
         self._last_parent = element
         self.spans.append(Span(kind, text, self.style, self.link, source))
 

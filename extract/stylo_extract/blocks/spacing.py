@@ -11,7 +11,7 @@ from stylo_extract.dom.tree import HEADINGS, Element, classes_of
 
 _LAYS_OUT = re.compile(r"(?:^|[\s:])(?:d-)?(?:inline-)?(?:flex|grid)(?:\s|$)")
 _STANDS_APART = re.compile(
-    r"(?:^|[\s:])(?:(?:d-)?(?:block|flex|grid)|[mp][xlrse]-[1-9][\d.]*|\S*[bB]adge\S*|chip|pill|btn)(?:\s|$)"
+    r"(?:^|[\s:])(?:(?:d-)?(?:block|flex|grid)|[mp][xlrse]-[1-9][\d.]*|\S*[bB]adge\S*|\S*-header|chip|pill|btn)(?:\s|$)"
 )
 _OWN_BOX = ("block", "flex", "grid", "table", "list-item")
 _LAYS_OUT_RULE = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)")
@@ -42,8 +42,11 @@ class _Boundary(NamedTuple):
     box: Element
 
 
-def set_apart(span: Span, left: Element, after: str, right: Element, sheet: StyleSheet) -> bool:
-    """Whether a space belongs between a span and the text after it, which are in `left` and `right`."""
+def set_apart(span: Span, left: Element, after: str, right: Element, sheet: StyleSheet | None) -> bool:
+    """Whether a space belongs between a span and the text after it, which are in `left` and `right`.
+
+    Without `sheet`, only inline styles and utility classes count. That suits code, whose pieces often have names.
+    """
     before = span.text
     last = before[-1:]
     first = after[0]
@@ -60,8 +63,8 @@ def set_apart(span: Span, left: Element, after: str, right: Element, sheet: Styl
     if box is None:
         return False
     boundary = _Boundary(before, after, lefts[: lefts.index(box)], rights[: rights.index(box)], box)
-    if (is_apart := _by_layout(boundary)) is not None:
-        return is_apart
+    if (is_apart := _by_layout(boundary)) is not None or sheet is None:
+        return bool(is_apart)
     if boundary.lefts and boundary.rights and _are_separate_items(boundary):
         return True
     return span.kind != "code" and (_starts_own_item(boundary) or _is_apart_by_sheet(boundary, sheet))

@@ -141,6 +141,13 @@ def _rule(builder: BlockBuilder, element: Element) -> None:
         builder.add("rule", element, "")
 
 
+def _separator(builder: BlockBuilder, element: Element) -> bool:
+    """An empty element in which a style sheet draws a dot or a line between two words."""
+    if not len(element) and not element.text:
+        builder.space()
+    return False
+
+
 RULES = [
     ElementRule(skip, tags=_NOT_DISPLAYED),
     ElementRule(_styled_by_css, attributes="style", classes=_KEEPS_LINES.pattern, keywords="whitespace pre"),
@@ -150,6 +157,7 @@ RULES = [
     ElementRule(partial(_enclosed, "“", "”"), tags="q"),
     ElementRule(partial(_enclosed, "(", ")"), tags="rt"),
     ElementRule(_edit_link, classes="^mw-editsection$", keywords="editsection"),
+    ElementRule(_separator, classes="(?:^|[-_])(?:sep|separator|divider)$", keywords="sep separator divider"),
     ElementRule(_rule, tags="hr"),
     ElementRule(lambda builder, _: builder.line_break(), tags="br"),
     ElementRule(lambda builder, element: builder.block(element, Nesting("quote", element)), tags="blockquote"),
