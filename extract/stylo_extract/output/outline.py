@@ -90,8 +90,8 @@ def _title_line(above: list[Block], declared: list[str], has_sections: bool) -> 
     for at, block in enumerate(above):
         is_plain = block.kind == "paragraph" and block.role in CONTENT and not block.nests
         if is_plain and text_key(block.text) in wanted and not any(span.link for span in block.spans):
-            has_introduction = any(len(later.text) >= _SHORTEST_PARAGRAPH for later in above[at + 1 :])
-            return block if has_sections or has_introduction else None
+            # Directly above the only H1, it is a label of that heading.
+            return block if has_sections or any(later.text for later in above[at + 1 :]) else None
     return None
 
 

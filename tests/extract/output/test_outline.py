@@ -57,6 +57,7 @@ def test_a_title_may_begin_with_the_sites_name(rest):
     [
         (f"<h1>A lock's gates</h1>{PROSE}<h1>Paddles</h1>{PROSE}", ["h2 A lock's gates", "h2 Paddles"]),
         (f"{PROSE}<h1>Gates</h1>{PROSE}", ["h2 Gates"]),
+        (f"<p>For beginners.</p><h1>Documentation</h1>{PROSE}", ["h2 Documentation"]),
     ],
 )
 def test_a_plain_line_is_the_title_where_h1_opens_sections(title, rest, sections):
