@@ -1,5 +1,6 @@
 """Finds a page's content region: the containers that hold what the classifier takes for content."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from stylo_extract.common import Options
 from stylo_extract.dom.parse import HtmlPage
 from stylo_extract.dom.prices import has_price
 from stylo_extract.dom.titles import TITLE_SEPARATOR, declared_title
-from stylo_extract.dom.tree import BLOCK_TAGS, Element, tag_of, text_key
+from stylo_extract.dom.tree import BLOCK_TAGS, Element, is_inside, tag_of, text_key
 from stylo_extract.region.boilerplate import boilerplate_reason
 from stylo_extract.region.candidate import PageFacts
 
@@ -30,6 +31,7 @@ _LARGEST_SIDE_BOX = 2000  # characters, up to which a container beside the large
 _OPENING_BLOCKS = 2
 _PRICE_DISTANCE = 25  # blocks after the title
 _LONGEST_PRICE = 80
+_FEWEST_LINKS_INTO_BOX = 5
 
 
 def find_region(page: HtmlPage, options: Options) -> Region:
@@ -56,7 +58,9 @@ def choose_region(page: HtmlPage, blocks: list[Block], stats: BlockStats, probab
     largest = max(nodes, key=gains.__getitem__)
     essential = stats.tree.leaf[_essential_blocks(page, blocks, stats, probabilities, eligible)].tolist()
     nodes = tree.outermost([largest, *(tree.box_beside(largest, node) for node in nodes + essential)])
-    return tuple(stats.elements[node] for node in tree.widened(nodes, largest))
+    nodes = tree.widened(nodes, largest)
+    nodes = tree.outermost(nodes + tree.linked_boxes(nodes))
+    return tuple(stats.elements[node] for node in nodes)
 
 
 def _essential_blocks(
@@ -89,6 +93,7 @@ class _Containers:
     """The elements that hold blocks, by their numbers in the tree index. Parents come before their children."""
 
     def __init__(self, page: HtmlPage, stats: BlockStats) -> None:
+        self._page = page
         self._stats = stats
         self._parents: list[int] = stats.tree.parent.tolist()
         self._body = stats.elements.index(page.body)
@@ -156,6 +161,26 @@ class _Containers:
             if is_main[node] or added <= _SMALL_ADDITION:
                 widened = self.outermost([node, *nodes])
         return widened
+
+    def linked_boxes(self, nodes: list[int]) -> list[int]:
+        """The boxes beside the region into which many of its links lead, as the letters above an index do.
+
+        Footnote marks do not count, because their notes are read wherever they are.
+        """
+        elements = self._stats.elements
+        links = (link for node in nodes for link in elements[node].iter("a") if link.get("href", "")[:1] == "#")
+        names = {link.get("href", "")[1:] for link in links if not is_inside(link, "sup")}
+        if len(names) < _FEWEST_LINKS_INTO_BOX:
+            return []
+        above_region = {ancestor for node in nodes for ancestor in elements[node].iterancestors()}
+        numbers = {element: node for node, element in enumerate(elements) if element not in above_region}
+        counts = Counter[int]()
+        for target in map(self._page.by_id, names):
+            lineage = [] if target is None else [target, *target.iterancestors()]
+            holders = [numbers[element] for element in lineage if element in numbers]
+            if holders and not self._in_boilerplate[holders[0]]:
+                counts[holders[-1]] += 1
+        return [node for node, count in counts.items() if count >= _FEWEST_LINKS_INTO_BOX]
 
     def outermost(self, nodes: list[int]) -> list[int]:
         """The nodes that are inside no other, in document order."""

@@ -99,3 +99,14 @@ def test_a_version_warning_is_kept_wherever_it_stands(attributes, is_kept):
     warning = "This is the guide to an old release."
     html = f"<aside {attributes}>{warning}</aside><nav><a href=/>Home</a></nav><main><h1>Lock</h1>{paragraphs()}</main>"
     assert (warning in extract(html, URL).markdown) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("link", "count", "ids"),
+    [("{}", 5, ["text", "index"]), ("{}", 4, ["text"]), ("<sup>{}</sup>", 5, ["text"])],
+)
+def test_a_box_into_which_many_links_of_the_region_lead_joins_it(link, count, ids):
+    letters = " ".join(link.format(f'<a href="#{letter}">{letter}</a>') for letter in "ABCDE"[:count])
+    entries = "".join(f'<li><a id="{letter}" href="/{letter}">{letter}: {"boats " * 20}</a>' for letter in "ABCDE")
+    text = f'<div id="text">{paragraphs(PROSE * 3)}<p>{letters}</p></div>'
+    assert region(f'{text}<div id="index"><ul>{entries}</ul></div>{OTHER}') == ids
