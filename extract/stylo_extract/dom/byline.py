@@ -26,7 +26,7 @@ _DATES = [
 ]
 _ISO = re.compile(r"(?:1[5-9]|20)\d\d(?:-\d\d(?:-\d\d(?:T[\d:.]+(?:Z|[+-][\d:]+)?)?)?)?")
 _BY = re.compile(r"(?:(?:written|posted|authored|words|story) )?by(?::? |:?$)|(?:authors?|作者|著者) ?[:：] ?", re.I)
-_AFTER_NAME = re.compile(r"\s*(?:[|·•⋅]|\s[-–—]\s|\(?https?://|\b(?:on|[Pp]ublished|[Uu]pdated|[Pp]osted)\b).*")
+_AFTER_NAME = re.compile(r"\s*(?:[|·•⋅]|\s[-–—]\s|[(<]?https?://|\b(?:on|[Pp]ublished|[Uu]pdated|[Pp]osted)\b).*")
 _AUTHOR_CLASS = re.compile(r"(?<![a-z])(?:authors?|byline)(?:[-_]*names?)?(?:\s|$)", re.I)
 _ELSEWHERE = re.compile("comment|related|sidebar", re.I)
 _REVISED = re.compile("updated|modified|edited|revised", re.I)

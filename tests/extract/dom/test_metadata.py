@@ -45,6 +45,7 @@ def meta(name, content):
         (json_ld({"@type": "BlogPosting", "headline": "Tools &amp; tasks"}), "title", "Tools & tasks"),
         (meta("description", ". .") + meta("twitter:description", "Real"), "description", "Real"),
         (meta("author", "By Wren Sample - https://a.test/"), "author", "Wren Sample"),
+        (meta("author", "Wren Sample &lt;https://a.test/&gt;"), "author", "Wren Sample"),
         (meta("article:author", "https://a.test/wren"), "author", ""),
         (meta("citation_author", "Ash, B") + meta("citation_author", "Elm, C"), "author", "Ash, B; Elm, C"),
         (json_ld({"@type": "Article", "author": ["Ash", {"name": "Elm"}]}), "author", "Ash, Elm"),
