@@ -22,10 +22,9 @@ def take_title(page: HtmlPage, blocks: list[Block]) -> tuple[str, list[Block]]:
     title = heading.text if heading else declared_title(page)
     opening = _opening(blocks)
     rest = [block for block in blocks if block is not heading and not _repeats(block, title, block in opening)]
-    if heading and heading.level > 1 and rest and blocks[0] is rest[0] and rest[0].level == 1 and blocks[1] is heading:
-        del rest[0]  # the name of the book or the site
-    # The site's name opens no section.
-    rest = [replace(b, kind="paragraph", level=0) if _names_site(b, page) else b for b in rest]
+    # The name of the site opens no section. Nor does an H1 directly above a smaller title, which names the book.
+    book = blocks[0] if heading and heading.level > 1 and blocks[0].level == 1 and blocks[1] is heading else None
+    rest = [replace(b, kind="paragraph", level=0) if b is book or _names_site(b, page) else b for b in rest]
     if title and any(block.kind == "heading" and block.level == 1 for block in rest):
         rest = [replace(b, level=min(b.level + 1, len(HEADINGS))) if b.kind == "heading" else b for b in rest]
     if not heading:

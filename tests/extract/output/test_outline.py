@@ -69,3 +69,8 @@ def test_a_label_above_the_only_h1_is_not_the_title():
     assert outline("Fees", f"<main><div>Fees</div><h1>A price for every boat</h1>{PROSE}</main>")[0] == [
         "h1 A price for every boat"
     ]
+
+
+def test_an_h1_above_a_smaller_title_is_kept_as_text():
+    headings, text = outline("Locks", f"<main><h1>Boating for beginners</h1><h2>Locks</h2>{PROSE}</main>")
+    assert headings == ["h1 Locks"] and "Boating for beginners" in text
