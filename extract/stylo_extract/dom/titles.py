@@ -1,7 +1,7 @@
 """The titles that a page declares, and the name of its site."""
 
 import re
-from itertools import islice
+from itertools import dropwhile, islice
 
 from stylo_extract.common.hosts import split_url
 from stylo_extract.dom.json_ld import clean, first
@@ -32,38 +32,40 @@ def _title_tag(page: HtmlPage) -> str:
     return next((title.text or "" for title in page.declarations("title") if not is_inside(title, "svg")), "")
 
 
-def site_heading(page: HtmlPage) -> str:
-    """The text of the page's first H1, if that names the site and not the page."""
-    return page.shared(_site_heading)
+def site_heading_key(page: HtmlPage) -> str:
+    """The `text_key` of the page's first H1, if that names the site and not the page."""
+    return page.shared(_site_heading_key)
 
 
-def _site_heading(page: HtmlPage) -> str:
+def _site_heading_key(page: HtmlPage) -> str:
     heading = next(page.body.iter("h1"), None)
     if heading is None:
         return ""
-    name = text_of(heading)
+    name = text_key(text_of(heading))
     parts = [text_key(part) for part in TITLE_SEPARATOR.split(clean(_title_tag(page)))]
-    links = [link.get("href", "") for link in heading.iterchildren("a") if text_of(link) == name]
-    # An article's own heading may link to its index.html, but then the title begins with it.
-    links_to_index = any(map(_INDEX_PAGE.fullmatch, links)) and text_key(name) != parts[0]
-    ends_title = len(parts) > 1 and text_key(name) == parts[-1] and _heading_after_header(heading, page) == parts[0]
-    return name if links_to_index or ends_title or any(_leads_home(href, page) for href in links) else ""
+    if len(parts) > 1 and name == parts[-1] and _heading_after_header(heading, page) == parts[0]:
+        return name
+    href = next((link.get("href") for link in heading.iterchildren("a") if text_key(text_of(link)) == name), None)
+    target = href and absolute_url(href, page.base)
+    if not href or not target or (page.url and _without_index(target) == _without_index(page.url)):
+        return ""
+    here = split_url(page.url)
+    is_root = href == "/" or _without_index(target) == f"{here.scheme}://{here.netloc}"
+    # A site in a folder has its home page there. So does an article in several parts, but its title comes first.
+    return name if is_root or (_INDEX_PAGE.fullmatch(href) and name != parts[0]) else ""
 
 
-def _leads_home(href: str, page: HtmlPage) -> bool:
-    """Whether it is a link to the site's home page from another page."""
-    here, target = split_url(page.url), split_url(absolute_url(href, page.base))
-    is_home = target.path in ("", "/") and not (target.query or target.fragment) and target.netloc == here.netloc
-    return bool(href) and is_home and not (here.netloc and here.path in ("", "/") and not here.query)
+def _without_index(url: str) -> str:
+    return url.removesuffix("index.html").rstrip("/")
 
 
 def _heading_after_header(heading: Element, page: HtmlPage) -> str | None:
     """If the H1 is in the site's header, the key of the first H2 of the content."""
     if not is_inside(heading, "header") or is_inside(heading, "main", "article", "section"):
         return None
-    following = (each for each in page.body.iter("h2") if page.positions[each] > page.positions[heading])
-    first_h2 = next((each for each in following if not is_inside(each, "nav", "aside", "footer")), None)
-    return None if first_h2 is None else text_key(text_of(first_h2))
+    following = dropwhile(lambda each: each is not heading, page.body.iter("h1", "h2"))
+    subheadings = (each for each in following if each.tag == "h2" and not is_inside(each, "nav", "aside", "footer"))
+    return next((text_key(text_of(each)) for each in subheadings), None)
 
 
 def declared_titles(page: HtmlPage) -> list[str]:
@@ -85,7 +87,7 @@ def _titles(page: HtmlPage) -> list[str]:
 
 def _brands(page: HtmlPage) -> set[str]:
     labels = (split_url(page.url).hostname or "").removeprefix("www.").split(".")
-    found = [site_name(page), "".join(labels), "".join(labels[-2:-1]), site_heading(page)]
+    found = [site_name(page), "".join(labels), "".join(labels[-2:-1]), site_heading_key(page)]
     return set(map(text_key, found)) - {""}
 
 

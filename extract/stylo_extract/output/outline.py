@@ -7,7 +7,7 @@ from itertools import takewhile
 from stylo_extract.blocks.types import BOLD, Block, Span
 from stylo_extract.common import CONTENT, Role
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.titles import declared_title, declared_titles, site_heading
+from stylo_extract.dom.titles import declared_title, declared_titles, site_heading_key
 from stylo_extract.dom.tree import HEADINGS, text_key
 
 # A heading that comes after this much text opens a section, whatever its level.
@@ -51,7 +51,7 @@ def _repeats(block: Block, title: str, in_opening: bool) -> bool:
 
 
 def _names_site(block: Block, page: HtmlPage) -> bool:
-    return block.level == 1 and text_key(block.text) == text_key(site_heading(page)) != ""
+    return block.level == 1 and text_key(block.text) == site_heading_key(page) != ""
 
 
 def title_block(page: HtmlPage, blocks: list[Block]) -> Block | None:

@@ -13,7 +13,7 @@ from lxml import etree
 from stylo_extract.blocks.commands import names_stock_state
 from stylo_extract.classify.markup import BIT, describe
 from stylo_extract.dom.parse import HtmlPage
-from stylo_extract.dom.titles import declared_titles, site_heading
+from stylo_extract.dom.titles import declared_titles, site_heading_key
 from stylo_extract.dom.tree import HEADINGS, Element, has, is_inside, names, tag_of, text_key, text_of
 from stylo_extract.region.candidate import (
     FEW_LINKS,
@@ -55,7 +55,7 @@ def _is_site_header(box: Candidate) -> bool:
     if box.element.get("role") != "banner" and is_inside(box.element, "main", "article", "section"):
         return False
     headings = (heading for heading in box.element.iter("h1", "h2") if not has(heading, "a", "img"))
-    has_headline = any(text_of(heading) != site_heading(box.facts.page) for heading in headings)
+    has_headline = any(text_key(text_of(heading)) != site_heading_key(box.facts.page) for heading in headings)
     return bool(box.links) and box.is_mostly_links and not has_headline
 
 

@@ -34,6 +34,11 @@ def test_a_heading_may_link_to_its_own_page_or_subject(href):
     assert outline("Locks | Canal Guide", f'<h1><a href="{href}">Locks</a></h1>{PROSE}')[0] == ["h1 Locks"]
 
 
+@pytest.mark.parametrize("url", ["https://site.test/locks/", "https://site.test/locks/index.html"])
+def test_a_link_to_the_pages_own_index_file_is_no_link_home(url):
+    assert outline("Guide | Locks", f'<h1><a href="index.html">Locks</a></h1>{PROSE}', url)[0] == ["h1 Locks"]
+
+
 def test_a_logo_that_links_to_another_site_is_not_the_title():
     body = f'<h1><a href="https://other.test">Canal Trust</a></h1>{PROSE}'
     assert outline("3. Locks", body)[0][0] == "h1 3. Locks"
